@@ -1,0 +1,16 @@
+"""The one way in which this package compiles a function."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numba
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile on first use, release the GIL while running, and keep the result on disk."""
+    compile_ = partial(numba.njit, function, nogil=True, error_model="numpy")
+    try:
+        return compile_(cache=True)
+    except RuntimeError:  # a read-only installation and home folder leave nowhere to cache
+        return compile_()

@@ -1,0 +1,212 @@
+"""Maximum flow by two search trees (Boykov and Kolmogorov, TPAMI 2004), compiled by numba."""
+
+from typing import Any
+
+import numpy as np
+
+from ..base.control import Cancel, stop_if
+from ..base.jit import kernel
+from .network import Network
+
+_SOURCE, _FREE, _SINK = 1, 0, -1
+_ROOT, _ORPHAN = -1, -2
+_WORK_BETWEEN_POLLS = 1_000_000
+
+
+def source_side(network: Network, cancel: Cancel) -> np.ndarray:
+    """The smallest source side of a minimum cut. The network is left as the residual one."""
+    count = network.supply.size
+    tree, queued = np.zeros(count, np.int8), np.zeros(count, bool)
+    parent, depth, stamp, active, orphans = (np.zeros(count, np.int32) for _ in range(5))
+    counters = np.zeros(4, np.int64)
+    state = tree, queued, parent, depth, stamp, active, orphans, counters
+    while not _advance(*network, *state):
+        stop_if(cancel)
+    return tree[network.guard : count - network.guard] == _SOURCE
+
+
+@kernel
+def _advance(
+    supply: np.ndarray,
+    capacity: np.ndarray,
+    steps: np.ndarray,
+    first: Any,
+    heads: Any,
+    sisters: Any,
+    guard: int,
+    tree: np.ndarray,
+    queued: np.ndarray,
+    parent: np.ndarray,
+    depth: np.ndarray,
+    stamp: np.ndarray,
+    active: np.ndarray,
+    orphans: np.ndarray,
+    counters: np.ndarray,
+) -> bool:
+    """Do a few milliseconds' work, and return whether the flow is maximal.
+
+    `parent` holds a node's arc to its parent, counted among the node's own arcs. `depth` is its
+    distance from its root, as last checked at the time `stamp`. `active` and `orphans` are
+    rings. numba inlines the inner functions, and drops the branch that does not fit `first`.
+    """
+    count, degree = supply.size, steps.size
+    planted, front, waiting, now = counters[0], counters[1], counters[2], counters[3]
+    u = np.uintp  # unsigned indexes spare numba's check for negative ones
+
+    def arcs_of(node: int) -> tuple[int, int]:
+        if first is None:
+            return node * degree, degree
+        return first[u(node)], first[u(node + 1)] - first[u(node)]
+
+    def follow(node: int, k: int) -> tuple[Any, Any, Any]:
+        """A node's `k`th neighbour, the arc there, and the arc back."""
+        if first is None:
+            other = node + steps[u(k)]
+            return other, u(node * degree + k), u(other * degree + (k ^ 1))
+        arc = u(first[u(node)] + k)
+        return np.intp(heads[arc]), arc, u(sisters[arc])
+
+    def among_own(node: int, arc: Any) -> int:
+        return np.intp(arc) - arcs_of(node)[0]
+
+    def wrap(position: int) -> Any:
+        return u(position - count if position >= count else position)
+
+    # Most flow only has to cross one arc. Sending it first leaves far fewer trees to repair.
+    last = count - guard
+    if planted < last:
+        for node in range(max(planted, guard), min(planted + _WORK_BETWEEN_POLLS, last)):
+            if supply[u(node)] > 0:
+                for k in range(arcs_of(node)[1]):
+                    other, out, back = follow(node, k)
+                    amount = max(0, min(supply[u(node)], -supply[u(other)], capacity[out]))
+                    supply[u(node)] -= amount
+                    supply[u(other)] += amount
+                    capacity[out] -= amount
+                    capacity[back] += amount
+        counters[0] += _WORK_BETWEEN_POLLS
+        if counters[0] < last:
+            return False
+        for node in range(count):
+            tree[node] = (supply[node] > 0) - (supply[node] < 0)
+            parent[node] = _ROOT
+        for node in range(guard, last):
+            if tree[u(node)] != _FREE:
+                for k in range(arcs_of(node)[1]):
+                    other, out, back = follow(node, k)
+                    way = out if tree[u(node)] == _SOURCE else back
+                    if tree[u(other)] != tree[u(node)] and capacity[way] > 0:
+                        active[u(waiting)], queued[u(node)] = node, True
+                        waiting += 1
+                        break
+
+    work = 0
+    while waiting:
+        if work > _WORK_BETWEEN_POLLS:
+            counters[1], counters[2], counters[3] = front, waiting, now
+            return False
+
+        # Grow a tree from the first active node, until it meets the other tree.
+        node = np.intp(active[u(front)])
+        side, meeting = tree[u(node)], -1
+        work += 1
+        if side != _FREE:
+            for k in range(arcs_of(node)[1]):
+                other, out, back = follow(node, k)
+                if capacity[out if side == _SOURCE else back] == 0:
+                    continue
+                if tree[u(other)] == -side:
+                    meeting = k
+                    break
+                if tree[u(other)] == _FREE:
+                    tree[u(other)] = side
+                    if not queued[u(other)]:
+                        active[wrap(front + waiting)], queued[u(other)] = other, True
+                        waiting += 1
+                elif stamp[u(other)] > stamp[u(node)] or depth[u(other)] <= depth[u(node)] + 1:
+                    continue
+                parent[u(other)] = among_own(other, back)
+                stamp[u(other)], depth[u(other)] = stamp[u(node)], depth[u(node)] + 1
+        if meeting < 0:
+            queued[u(node)] = False
+            front, waiting = np.intp(wrap(front + 1)), waiting - 1
+            continue
+
+        # Saturate the path from root to root. Nodes below a full arc become orphans.
+        other, out, back = follow(node, meeting)
+        if side == _SINK:
+            node, other, out, back = other, node, back, out
+        amount = capacity[out]
+        for side, walker in ((_SOURCE, node), (_SINK, other)):
+            while parent[u(walker)] != _ROOT:
+                walker, up, down = follow(walker, parent[u(walker)])
+                amount = min(amount, capacity[down if side == _SOURCE else up])
+                work += 1
+            amount = min(amount, side * supply[u(walker)])
+        capacity[out] -= amount
+        capacity[back] += amount
+        lost = 0
+        for side, walker in ((_SOURCE, node), (_SINK, other)):
+            while parent[u(walker)] != _ROOT:
+                above, up, down = follow(walker, parent[u(walker)])
+                along, against = (down, up) if side == _SOURCE else (up, down)
+                capacity[along] -= amount
+                capacity[against] += amount
+                if capacity[along] == 0:
+                    orphans[u(lost)], parent[u(walker)] = walker, _ORPHAN
+                    lost += 1
+                walker = above
+            supply[u(walker)] -= side * amount
+            if supply[u(walker)] == 0:
+                orphans[u(lost)], parent[u(walker)] = walker, _ORPHAN
+                lost += 1
+        for i in range(lost // 2):  # those nearest a root first
+            orphans[i], orphans[lost - 1 - i] = orphans[lost - 1 - i], orphans[i]
+
+        # Give each orphan the neighbour nearest a root as its parent, or else set it free.
+        now += 1
+        if now == 2**31 - 1:
+            now = 1
+            for node in range(count):
+                stamp[node] = depth[node] = 0
+        next_orphan = 0
+        while lost:
+            node = np.intp(orphans[u(next_orphan)])
+            next_orphan, lost = np.intp(wrap(next_orphan + 1)), lost - 1
+            side, best, best_depth = tree[u(node)], -1, count
+            work += 4
+            for k in range(arcs_of(node)[1]):
+                other, out, back = follow(node, k)
+                if tree[u(other)] != side or capacity[back if side == _SOURCE else out] == 0:
+                    continue
+                walker, length = other, 0
+                while stamp[u(walker)] != now and parent[u(walker)] >= 0:
+                    walker = follow(walker, parent[u(walker)])[0]
+                    length += 1
+                work += length
+                if parent[u(walker)] == _ORPHAN:
+                    continue
+                if parent[u(walker)] != _ROOT:
+                    length += depth[u(walker)]
+                if length < best_depth:
+                    best, best_depth = k, length
+                while other != walker:
+                    stamp[u(other)], depth[u(other)] = now, length
+                    other = follow(other, parent[u(other)])[0]
+                    length -= 1
+                stamp[u(walker)], depth[u(walker)] = now, length
+            if best >= 0:
+                parent[u(node)], stamp[u(node)], depth[u(node)] = best, now, best_depth + 1
+                continue
+            tree[u(node)] = _FREE
+            for k in range(arcs_of(node)[1]):
+                other, out, back = follow(node, k)
+                if tree[u(other)] != side:
+                    continue
+                if capacity[back if side == _SOURCE else out] > 0 and not queued[u(other)]:
+                    active[wrap(front + waiting)], queued[u(other)] = other, True
+                    waiting += 1
+                if parent[u(other)] == among_own(other, back):
+                    orphans[wrap(next_orphan + lost)], parent[u(other)] = other, _ORPHAN
+                    lost += 1
+    return True

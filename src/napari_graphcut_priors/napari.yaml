@@ -1,0 +1,1 @@
+../../napari.yaml
