@@ -40,7 +40,9 @@ class Problem:
             forward, backward = rng.integers(0, 3, (2, len(ends))).astype(float)
             forward[rng.random(len(ends)) < forbidden] = np.inf
             pairs_shape = numbers[sites.pairs(offset)[0]].shape
-            energy.add_pairs("pairs", offset, *(w.reshape(pairs_shape) for w in (forward, backward)))
+            energy.add_pairs(
+                "pairs", offset, *(w.reshape(pairs_shape) for w in (forward, backward))
+            )
             for (tail, head), ahead, back in zip(ends, forward, backward, strict=True):
                 self.arcs += [(tail, head, ahead), (head, tail, back)]
         if extras:

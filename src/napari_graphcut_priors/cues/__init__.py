@@ -1,0 +1,1 @@
+"""Arrays computed from an image, for priors to use."""

@@ -1,0 +1,167 @@
+"""Membrane maps on a working grid, on which every image's membranes are equally wide."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..base import boxes
+from ..base.boxes import Box
+from .filters import blur, relief, resize
+from .picture import Levels, Picture, Window
+from .scale import THINNEST, line_strength, membrane_width
+
+PIXEL = 0.42
+"""The working grid's pixel, in membrane widths."""
+
+FINE, MIDDLE, COARSE = 0.7, 1.3, 2.7
+"""Three Gaussian scales, in working pixels."""
+
+_FIRST_SURVEY, _LARGEST_SURVEY = 192, 1536  # radii in pixels
+_USUAL_WIDTH = 4.0
+_SURVEY_WIDTHS = 44  # the radius that suffices, in membrane widths
+
+
+@dataclass(frozen=True)
+class Appearance:
+    """How the tissue around some marks looks. Greys are on the 0 to 1 scale of `levels`."""
+
+    levels: Levels
+    width: float
+    """Of a membrane, in pixels of the finest axis."""
+    cytoplasm: float
+    contrast: float
+    """How much darker than cytoplasm a membrane is."""
+    ridge: float
+    """A membrane's curvature."""
+    noise: float
+    """The deviation of a pixel."""
+
+    def in_image_units(self, pixel_size: float) -> dict[str, float]:
+        span = self.levels.high - self.levels.low
+        return {
+            "membrane_width": self.width * pixel_size,
+            "contrast": self.contrast * span,
+            "noise": self.noise * span,
+        }
+
+
+class Membranes(NamedTuple):
+    """Maps over a window, each about 1 on a membrane and 0 in cytoplasm."""
+
+    dark: np.ndarray
+    dark_middle: np.ndarray
+    dark_coarse: np.ndarray
+    ridge_fine: np.ndarray
+    ridge: np.ndarray
+    ridge_coarse: np.ndarray
+    spot: np.ndarray
+    slope: np.ndarray
+
+
+def estimate(
+    picture: Picture,
+    marks: np.ndarray,
+    width: float | None = None,
+    contrast: float | None = None,
+    noise: float | None = None,
+) -> Appearance | None:
+    """Measure whatever is not given, near the coordinates `marks`. None if nothing is to be seen.
+
+    `contrast` and `noise` are in the image's grey levels. A volume is judged by one slice.
+    """
+    if width is not None:
+        width = min(max(width, THINNEST), max(picture.shape))
+    middle = marks[len(marks) // 2]
+    centre = (marks.min(axis=0) + marks.max(axis=0)) // 2
+    spot = boxes.around(np.append(middle[:-2], centre[-2:])[None])
+    spacing, edges = picture.spacing[-2:], picture.boundary == "edge"
+    radius = _FIRST_SURVEY if width is None else min(_SURVEY_WIDTHS * width, _LARGEST_SURVEY)
+    finest = 1.0
+    while True:
+        reach = np.append(np.zeros(len(spot) - 2), radius / np.array(spacing))
+        box = boxes.grown(spot, reach, picture.box)
+        window, levels = picture.survey(box, marks)
+        plane = _as_plane(window)
+        found = membrane_width(plane, spacing, edges, finest)
+        if box[-2:] == picture.box[-2:] or radius >= _LARGEST_SURVEY:
+            break
+        if found is None:  # perhaps deep in a large cell
+            radius *= 2
+        elif width is None and _SURVEY_WIDTHS * found > 1.4 * radius:
+            radius, finest = min(_SURVEY_WIDTHS * found, _LARGEST_SURVEY), max(1, found / 5)
+        else:
+            break
+    if levels.low == levels.high:
+        return None
+    # Where lines are too crowded or noisy to measure, their flanks still show their width.
+    width = width or found or membrane_width(plane, spacing, True) or _USUAL_WIDTH
+
+    span = levels.high - levels.low
+    grain = _noise(plane) if noise is None else noise / span
+    lines = _line_image(plane, spacing, width, edges)
+    smooth = blur(lines, math.sqrt(MIDDLE**2 - FINE**2))
+    strength = line_strength(*relief(smooth, MIDDLE))
+    if plane.void is not None:
+        solid = resize(plane.void, lines.shape) < 0.5
+        lines, smooth, strength = lines[solid], smooth[solid], strength[solid]
+    greys = np.sort(smooth, axis=None)
+    if not greys.size or greys[-1] - greys[0] < 1e-5:
+        return None
+    cytoplasm = float(greys[int(0.8 * greys.size)])
+    weight = np.square(np.square(strength / max(strength.max(), 1e-9))) + 1e-12
+    weight /= weight.sum()
+    # The lower bounds keep noise from passing for membranes where there are few or none.
+    depth = max(cytoplasm - float((weight * lines).sum()), 0.25 * float(greys[-1] - greys[0]))
+    ridge = max(float((weight * strength).sum()), 0.2 * depth)
+    if contrast is not None:
+        depth, ridge = contrast / span, ridge * contrast / span / depth
+    return Appearance(levels, width, cytoplasm, depth, ridge, grain)
+
+
+def membranes(picture: Picture, window: Window, look: Appearance) -> Membranes:
+    fine = _line_image(window, picture.spacing, look.width, picture.boundary == "edge")
+    # Smooth until the noise that is left is a small part of the contrast.
+    needed = look.noise / (0.09 * look.contrast) / (2 * math.sqrt(math.pi) * PIXEL * look.width)
+    if needed > FINE:
+        fine = blur(fine, math.sqrt(min(needed, 2.0) ** 2 - FINE**2))
+    middle = blur(fine, math.sqrt(MIDDLE**2 - FINE**2))
+    coarse = blur(middle, math.sqrt(COARSE**2 - MIDDLE**2))
+    across, along, slope = relief(middle, MIDDLE)
+    darks = [(look.cytoplasm - grey) / look.contrast for grey in (fine, middle, coarse)]
+    curves = [relief(fine, FINE).across, across, relief(coarse, COARSE).across, along, slope]
+    return Membranes(*darks, *(curve / look.ridge for curve in curves))
+
+
+def on_grid(box: Box, coordinates: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarray, ...]:
+    """Where image coordinates fall on a grid of `shape` that covers `box`, as an index."""
+    scaled = (coordinates - boxes.starts(box) + 0.5) * shape / boxes.shape_of(box)
+    return tuple(scaled.astype(np.intp).T)
+
+
+def _line_image(
+    window: Window, spacing: tuple[float, ...], width: float, edges: bool
+) -> np.ndarray:
+    """The window on the working grid, at the fine scale, with its boundaries as dark lines."""
+    steps = PIXEL * width / np.array(spacing)
+    shape = np.maximum(np.rint(window.channels.shape[1:] / steps), 1).astype(int).tolist()
+    channels = [resize(channel, shape, FINE * steps) for channel in window.channels]
+    if not edges:
+        return channels[0]
+    return -np.sqrt(sum(relief(channel, 1.0).slope ** 2 for channel in channels))
+
+
+def _as_plane(window: Window) -> Window:
+    shape = window.channels.shape[-2:]
+    void = None if window.void is None else window.void.reshape(shape)
+    return Window(window.box[-2:], window.channels.reshape(-1, *shape), void)
+
+
+def _noise(plane: Window) -> float:
+    """From the median mixed difference, which flat areas and straight edges leave at zero."""
+    grey = plane.channels[0]
+    mixed = np.abs(np.diff(grey[:-1:4] - grey[1::4], axis=1))
+    if plane.void is not None:
+        mixed = mixed[~plane.void[:-1:4, 1:]]
+    return float(np.sort(mixed, axis=None)[mixed.size // 2]) / (2 * 0.6745) if mixed.size else 0.0

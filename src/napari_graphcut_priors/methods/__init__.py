@@ -1,0 +1,1 @@
+"""The public segmenters: recipes of cues, priors and a cut."""

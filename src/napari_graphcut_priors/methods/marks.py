@@ -1,0 +1,89 @@
+"""The user's marks, kept as coordinates so that their cost does not depend on the image."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..base import boxes
+from ..base.boxes import Box
+
+
+def as_ids(values: ArrayLike, name: str) -> np.ndarray:
+    """Whole, non-negative numbers. Floats that were meant as such are rounded."""
+    ids = np.asarray(values)
+    if ids.dtype.kind not in "buif":
+        raise ValueError(f"{name} must hold whole numbers, not {ids.dtype}.")
+    if ids.dtype.kind != "u" and ids.min(initial=0) < 0:
+        raise ValueError(f"{name} holds negative values. Use ids from 1 up, and 0 for none.")
+    if ids.dtype.kind != "f":
+        return ids.astype(np.uint8) if ids.dtype == bool else ids
+    whole = np.rint(ids)
+    with np.errstate(invalid="ignore"):
+        wrong = ~(np.abs(ids - whole) < 0.01) | (whole.astype(float) >= 2.0**64)
+    if wrong.any():
+        raise ValueError(f"{name} holds {ids[wrong][0]:g}, which is no id. Use whole numbers.")
+    return whole.astype(np.min_scalar_type(int(whole.max(initial=0))))
+
+
+@dataclass(frozen=True, init=False)
+class Marks:
+    """Marked pixels: a row of `coordinates` each, with its entry in `ids`. Id 0 is background.
+
+    A single id applies to all. For example, ``Marks([(120, 85)], 1)`` is one click.
+    """
+
+    coordinates: np.ndarray
+    ids: np.ndarray
+
+    def __init__(self, coordinates: ArrayLike, ids: ArrayLike = 1) -> None:
+        points, labels = np.asarray(coordinates), as_ids(ids, "ids")
+        if points.ndim != 2 or labels.shape not in [(), points.shape[:1]]:
+            raise ValueError("Marks need one row of coordinates per pixel, and one id or one each.")
+        if points.dtype.kind not in "iu":
+            if not np.isfinite(points).all():
+                raise ValueError("The marks' coordinates must be finite numbers.")
+            points = np.rint(points)
+        object.__setattr__(self, "coordinates", points.astype(np.intp))
+        object.__setattr__(self, "ids", np.broadcast_to(labels, points.shape[:1]))
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def where(self, chosen: np.ndarray) -> "Marks":
+        return Marks(self.coordinates[chosen], self.ids[chosen])
+
+    def mask(self, box: Box) -> np.ndarray:
+        mask = np.zeros(boxes.shape_of(box), bool)
+        mask[
+            tuple((self.coordinates[boxes.holds(box, self.coordinates)] - boxes.starts(box)).T)
+        ] = 1
+        return mask
+
+
+def read_marks(given: Any, shape: tuple[int, ...], name: str) -> Marks:
+    """Checked marks in row-major order, each pixel once, from a label array or from `Marks`."""
+    if not isinstance(given, Marks):
+        dense = np.asarray(given)
+        check_shape(dense, shape, name)
+        flat = np.flatnonzero(dense != 0)
+        where = np.unravel_index(flat, shape)
+        marks = Marks(np.column_stack(where), as_ids(dense[where], name))
+        return marks.where(marks.ids > 0)
+    points = given.coordinates
+    if points.shape[1] != len(shape) or not boxes.holds(boxes.whole(shape), points).all():
+        raise ValueError(f"{name} has coordinates that do not lie in an image of shape {shape}.")
+    flat = np.ravel_multi_index(tuple(points.T), shape)
+    _, first, inverse = np.unique(flat, return_index=True, return_inverse=True)
+    if (clash := given.ids != given.ids[first][inverse]).any():
+        raise ValueError(f"{name} gives {tuple(points[clash][0].tolist())} two ids. Remove one.")
+    return given.where(first)
+
+
+def check_shape(array: Any, shape: tuple[int, ...], name: str) -> None:
+    if tuple(array.shape) != shape:
+        raise ValueError(
+            f"{name} has shape {tuple(array.shape)}, but the image has {shape}. "
+            "Give both on one grid, and set channel_axis if the image has channels."
+        )

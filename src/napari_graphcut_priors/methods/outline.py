@@ -1,0 +1,79 @@
+"""One object's exact outline: the cut itself, and the clean-up after it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage as ndi
+
+from ..base.boxes import Box
+from ..base.control import Cancel
+from ..mincut import Sites, minimize
+from ..priors import Prior, energy_of
+
+
+class Problem(NamedTuple):
+    """A cut to be made within `box`. All arrays cover that box."""
+
+    box: Box
+    priors: Sequence[Prior]
+    marked: np.ndarray
+    barred: np.ndarray
+    likely: np.ndarray | None = None
+    """A rough mask of the object."""
+    unsure: np.ndarray | None = None
+    """The band in which the cut may depart from `likely`."""
+
+
+class Outline(NamedTuple):
+    mask: np.ndarray
+    energy: dict[str, float]
+    cleanup: dict[str, int]
+
+
+def outline(problem: Problem, reach: int, clean_up: bool, cancel: Cancel) -> Outline:
+    """`reach` is the longest step between neighbours."""
+    _, priors, marked, barred, likely, unsure = problem
+    inside, outside, band = marked, barred & ~marked, None
+    if likely is not None and unsure is not None:
+        inside = marked | (likely & ~unsure & ~barred)
+        outside = ~inside & (barred | ~unsure)
+        band = _dilated(~inside, reach) & _dilated(~outside, reach)
+    sites = Sites(marked.shape, band)
+    energy = energy_of(priors, sites)
+    energy.fix(sites.read(inside), sites.read(outside))
+    cut = inside.copy()
+    sites.write(cut, minimize(energy, cancel=cancel).inside)
+
+    kept = _parts_touching(cut, marked) if clean_up else cut
+    mask = _without_holes(kept, barred) if clean_up else cut
+    counts = [int(np.count_nonzero(change)) for change in (mask > cut, mask < cut)]
+    cleanup = dict(zip(("filled", "dropped"), counts, strict=True))
+    return Outline(mask, energy.score(sites.read(mask)), cleanup)
+
+
+def _dilated(mask: np.ndarray, reach: int) -> np.ndarray:
+    """By a square or cube. Shifted slices are many times quicker than scipy's morphology."""
+    grown = mask.copy()
+    for axis in list(range(mask.ndim)) * reach:
+        lines = np.moveaxis(grown, axis, 0)
+        lines[1:] |= lines[:-1]
+        lines[:-1] |= lines[1:]
+    return grown
+
+
+def _parts_touching(mask: np.ndarray, marks: np.ndarray) -> np.ndarray:
+    parts, count = ndi.label(mask)
+    if count == 1:
+        return mask
+    touched = np.zeros(count + 1, bool)
+    touched[parts[marks & mask]] = True
+    return touched[parts]
+
+
+def _without_holes(mask: np.ndarray, barred: np.ndarray) -> np.ndarray:
+    """A hole that holds someone else's mark stays."""
+    open_ = np.ones(mask.shape, bool)
+    interior = tuple(slice(1, -1) if size > 1 else slice(None) for size in mask.shape)
+    open_[interior] = barred[interior]
+    return ~_parts_touching(~mask, open_) if (open_ > mask).any() else np.ones_like(mask)

@@ -1,0 +1,90 @@
+"""Each method's settings, written once for the function, the panel, the command and files."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from ..cues.picture import Boundary
+
+Positive = Annotated[float, Field(gt=0)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @classmethod
+    def of(cls, **values: Any) -> Self:
+        """Checked settings. The error names each wrong one."""
+        try:
+            return cls(**values)
+        except ValidationError as error:
+            faults = [f"{fault['loc'][0]}: {fault['msg']}." for fault in error.errors()]
+            raise ValueError(" ".join(faults)) from None
+
+
+class EMSettings(Settings):
+    boundary: Boundary = Field(
+        default="dark",
+        title="Cells are bounded by",
+        description="Dark lines as in most EM, bright lines as in a membrane stain or a "
+        "probability map, or a step in brightness.",
+    )
+    reach: float = Field(
+        default=0.0,
+        ge=-3,
+        le=3,
+        title="Reach",
+        description="Raise it if outlines stop short, and lower it if they leak.",
+    )
+    membrane_width: Positive | None = Field(
+        default=None,
+        title="Membrane width",
+        description="In pixels, or in the units of the spacing. Measured if not given.",
+    )
+    contrast: Positive | None = Field(
+        default=None,
+        title="Membrane contrast",
+        description="Grey levels between cytoplasm and membrane. Measured if not given.",
+    )
+    noise: Annotated[float, Field(ge=0)] | None = Field(
+        default=None,
+        title="Noise",
+        description="A pixel's deviation in grey levels. More noise means more smoothing. "
+        "Measured if not given.",
+    )
+    flux_weight: float = Field(
+        default=1.0,
+        ge=0,
+        le=10,
+        title="Follow folds",
+        description="How strongly bright inlets pull the outline in, and membranes push it out.",
+    )
+    clean_up: bool = Field(
+        default=True,
+        title="Fill holes",
+        description="Fill holes, and drop pieces that hold no mark.",
+    )
+    extent: Literal["auto", "slice", "volume"] = Field(
+        default="auto",
+        description="In a stack, cut each marked slice alone, or cut in 3D. 'auto' cuts in 3D "
+        "if membranes carry on from one slice to the next.",
+    )
+    neighbours: Literal[4, 8, 16, 6, 18, 26] | None = Field(
+        default=None,
+        description="Of a pixel: 4, 8 (default) or 16 in 2D; 6 (default), 18 or 26 in 3D.",
+    )
+    energy: Literal["regions", "thesis"] = Field(
+        default="regions",
+        description="'thesis' is the energy of Vu (2008), section 3.2, on the whole image.",
+    )
+    contrast_sigma: Positive = Field(
+        default=10.0, description="Thesis only: σ of the contrast term, in grey levels."
+    )
+    flux_sigma: Positive = Field(
+        default=3.0, description="Thesis only: the smoothing before the flux, in pixels."
+    )
+    smoothing: float = Field(
+        default=0.0,
+        ge=0,
+        description="Thesis only: the smoothing before the other terms, in pixels.",
+    )

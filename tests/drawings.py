@@ -1,0 +1,51 @@
+"""Small images whose right answer is known."""
+
+import numpy as np
+
+from napari_graphcut_priors import Marks
+
+CYTOPLASM, MEMBRANE = 190.0, 50.0
+
+
+def distance(shape, centre, spacing=1):
+    grid = np.moveaxis(np.indices(shape), 0, -1)
+    return np.linalg.norm((grid - centre) * spacing, axis=-1)
+
+
+def noisy(image, sigma=8):
+    noise = np.random.default_rng(0).normal(0, sigma, image.shape)
+    return np.rint(image + noise).clip(0, 255).astype(np.uint8)
+
+
+def ring(shape=(128, 128), centre=(64, 64), radius=30, width=3, noise=8, spacing=1):
+    """One round cell on empty ground, and its interior."""
+    away = distance(shape, centre, spacing)
+    image = np.where((away >= radius) & (away < radius + width), MEMBRANE, CYTOPLASM)
+    return noisy(image, noise), away < radius
+
+
+LEFT, RIGHT = (50, 45), (50, 115)
+
+
+def two_cells(gap=0, noise=8):
+    """Two boxes side by side, with a gap in the wall between them, and their interiors."""
+    image = np.full((100, 160), CYTOPLASM)
+    image[17:83, 12:148] = MEMBRANE
+    left, right = np.zeros((2, *image.shape), bool)
+    left[20:80, 15:78] = right[20:80, 81:145] = True
+    image[left | right] = CYTOPLASM
+    image[50 - gap // 2 : 50 + gap // 2, 78:81] = CYTOPLASM
+    return noisy(image, noise), left, right
+
+
+def dab(shape, centre, radius=2):
+    return distance(shape, centre) <= radius
+
+
+def click(*centre, label=1):
+    return Marks([centre], label)
+
+
+def iou(first, second):
+    first, second = np.asarray(first) > 0, np.asarray(second) > 0
+    return (first & second).sum() / (first | second).sum()
