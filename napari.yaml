@@ -1,0 +1,33 @@
+name: napari-graphcut-priors
+display_name: Graph cut priors
+categories: [Segmentation, Annotation]
+contributions:
+  commands:
+    - id: napari-graphcut-priors.cells
+      title: Outline cells
+      python_name: napari_graphcut_priors.widgets.cells:CellsPanel
+    - id: napari-graphcut-priors.generated_em
+      title: Open a generated EM stack
+      python_name: napari_graphcut_priors.widgets.samples:generated_em
+    - id: napari-graphcut-priors.nerve_cord
+      title: Download the fly nerve cord stack
+      python_name: napari_graphcut_priors.widgets.samples:nerve_cord
+    - id: napari-graphcut-priors.spinal_cord
+      title: Download the rat spinal cord image
+      python_name: napari_graphcut_priors.widgets.samples:spinal_cord
+  widgets:
+    - command: napari-graphcut-priors.cells
+      display_name: Outline cells
+  menus:
+    napari/layers/segment:
+      - command: napari-graphcut-priors.cells
+  sample_data:
+    - key: generated_em
+      display_name: EM-like stack (generated)
+      command: napari-graphcut-priors.generated_em
+    - key: nerve_cord
+      display_name: Fly nerve cord, ssTEM (Gerhard et al. 2013, CC BY-NC-SA; download)
+      command: napari-graphcut-priors.nerve_cord
+    - key: spinal_cord
+      display_name: Rat spinal cord, SEM (Zaimi, Cohen-Adad et al., MIT; download)
+      command: napari-graphcut-priors.spinal_cord

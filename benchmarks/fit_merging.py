@@ -183,7 +183,7 @@ def fitted(rows, units, penalty):
     standard = (traits - mean) / spread
     for rate in np.geomspace(0.02, 0.0005, 16):
         model.partial_fit(standard, same, classes=[0, 1], sample_weight=weight / weight.mean())
-        model._optimizer.learning_rate_init = rate
+        model._optimizer.learning_rate_init = rate  # Adam has no public schedule
     hidden = model.coefs_[0].T / spread
     hidden = np.column_stack([hidden, model.intercepts_[0] - hidden @ mean])
     return hidden.astype(np.float32, order="C"), np.append(

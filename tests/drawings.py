@@ -3,6 +3,7 @@
 import numpy as np
 
 from napari_graphcut_priors import Marks
+from napari_graphcut_priors.annotation.strokes import Stroke
 
 CYTOPLASM, MEMBRANE = 190.0, 50.0
 
@@ -49,3 +50,12 @@ def click(*centre, label=1):
 def iou(first, second):
     first, second = np.asarray(first) > 0, np.asarray(second) > 0
     return (first & second).sum() / (first | second).sum()
+
+
+def stroke(centre, ink=1, radius=2, held=()):
+    """A round dab, on the plane with the leading indices `held`."""
+    points = (
+        np.argwhere(dab((2 * radius + 1,) * 2, radius, radius)) + np.array(centre, int) - radius
+    )
+    points = np.hstack([np.tile(np.array(held, int), (len(points), 1)), points])
+    return Stroke(points, np.full(len(points), ink), (len(held), len(held) + 1))

@@ -79,4 +79,4 @@ def out_of(box: Box, frame: Box) -> Box:
 
 
 def holds(box: Box, coordinates: np.ndarray) -> np.ndarray:
-    return ((coordinates >= starts(box)) & (coordinates < stops(box))).all(axis=1)
+    return np.asarray(((coordinates >= starts(box)) & (coordinates < stops(box))).all(axis=1))

@@ -7,13 +7,16 @@ import numpy as np
 
 from .boxes import Box
 
+Position = tuple[int | None, ...]
+"""Per axis: the index at which it is held, or None if it is free."""
+
 
 @dataclass(frozen=True)
 class Plane:
-    """The axes of `array` whose entry in `position` is None; the others are held at that entry."""
+    """The free axes of `array` at `position`."""
 
     array: Any
-    position: tuple[int | None, ...]
+    position: Position
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -30,7 +33,17 @@ class Plane:
         return np.asarray(self.array[index])
 
 
-def lift(box: Box, position: tuple[int | None, ...]) -> Box:
+def lift(box: Box, position: Position) -> Box:
     """A box in a plane, as a box in the whole array."""
     spans = iter(box)
     return tuple(next(spans) if held is None else slice(held, held + 1) for held in position)
+
+
+def free_axes(position: Position) -> list[int]:
+    return [axis for axis, held in enumerate(position) if held is None]
+
+
+def lift_points(points: np.ndarray, position: Position) -> np.ndarray:
+    lifted = np.tile([held or 0 for held in position], (len(points), 1))
+    lifted[:, free_axes(position)] = points
+    return lifted

@@ -112,6 +112,6 @@ def _vote(votes: list[Cell]) -> tuple[Cell, bool]:
     if len(votes) == 1:
         return votes[0], False
     cell = votes[1]
-    share = sum(resize(vote.members, cell.members.shape) for vote in votes) / len(votes)
+    share = np.mean([resize(vote.members, cell.members.shape) for vote in votes], axis=0)
     disputed = np.count_nonzero(np.abs(share - 0.5) < 0.2)
     return cell._replace(members=share >= 0.5), bool(disputed < 0.04 * share.sum())

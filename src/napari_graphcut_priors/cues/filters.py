@@ -6,6 +6,7 @@ takes about ten times as long.
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -42,6 +43,7 @@ def resize(
     return result
 
 
+@lru_cache(256)
 @kernel
 def _taps(length: int, size: int, start: int, stop: int, sigma: float) -> tuple[np.ndarray, ...]:
     """For each output sample, the first input that it reads and the weights from there on."""

@@ -32,7 +32,7 @@ def _dijkstra(
     u = np.uintp
     distance = np.full(cost.size, np.inf, np.float32)
     heap, place = np.empty(cost.size, np.int32), np.full(cost.size, -1, np.int32)
-    size = np.intp(0)
+    size = 0
     for pixel in range(cost.size):
         if nearest[pixel]:
             distance[pixel], heap[size], place[pixel] = 0, pixel, size

@@ -153,16 +153,23 @@ def _traits(
 def log_odds(traits: np.ndarray, hidden: np.ndarray, output: np.ndarray) -> np.ndarray:
     """A sum of ramps, each on one weighted sum of the traits."""
     odds = np.full(traits.shape[1], output[-1], np.float32)
-    unit = np.empty(256, np.float32)
-    for start in range(0, odds.size, unit.size):
-        part = odds[start : start + unit.size]
-        for j in range(len(hidden)):
+    units = np.empty((4, 256), np.float32)  # four at a time, so that each trait is loaded less
+    for start in range(0, odds.size, 256):
+        part = odds[start : start + 256]
+        for j in range(0, len(hidden), 4):
+            a, b, c, d = units[0], units[1], units[2], units[3]
             for i in range(part.size):
-                unit[i] = 0
+                a[i] = b[i] = c[i] = d[i] = 0
             for k in range(len(traits)):
-                weight, row = hidden[j, k], traits[k, start : start + unit.size]
+                wa, wb, wc, wd = hidden[j, k], hidden[j + 1, k], hidden[j + 2, k], hidden[j + 3, k]
+                row = traits[k, start : start + 256]
                 for i in range(part.size):
-                    unit[i] += weight * row[i]
-            for i in range(part.size):
-                part[i] += output[j] * max(unit[i], np.float32(0))
+                    trait = row[i]
+                    a[i] += wa * trait
+                    b[i] += wb * trait
+                    c[i] += wc * trait
+                    d[i] += wd * trait
+            for unit in range(4):
+                for i in range(part.size):
+                    part[i] += output[j + unit] * max(units[unit, i], np.float32(0))
     return odds

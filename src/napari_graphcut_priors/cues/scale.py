@@ -31,7 +31,8 @@ def membrane_width(
     extent = np.multiply(window.channels.shape[1:], spacing)
     level, solid = window.channels, None if window.void is None else ~window.void
     sigma, pixel, smooth = finest, np.array(spacing), 0.0
-    scores, clear = [], []
+    scores: list[float] = []
+    clear = []
     while not scores or min(extent / sigma) >= _SMALLEST_LEVEL:
         shape = np.maximum(np.rint(extent / sigma), 1).astype(int).tolist()
         more = math.sqrt(sigma**2 - smooth**2) / pixel

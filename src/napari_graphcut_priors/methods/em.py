@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from ..base import boxes
 from ..base.boxes import Box
 from ..base.control import Cancel, Progress, stop_if
-from ..base.planes import Plane, lift
+from ..base.planes import Plane, Position
 from ..cues.basins import RIVAL, WALL
 from ..cues.cell import find_cell
 from ..cues.membranes import Appearance, estimate
@@ -108,7 +108,7 @@ class _Scene:
         marks: Marks,
         masks: dict[str, Any],
         settings: EMSettings,
-        position: tuple[int | None, ...],
+        position: Position,
     ) -> None:
         self.picture, self.marks, self.masks = picture, marks, masks
         self.settings, self.position = settings, position
@@ -172,8 +172,7 @@ class _Scene:
             result.add_energy(found.energy)
             result.cleanup.update(found.cleanup)
         self.taken.append(Patch(box, mask, label))
-        box = lift(box, self.position)
-        result.patches.append(Patch(box, mask.reshape(boxes.shape_of(box)), label))
+        result.patches.append(self.taken[-1].lifted(self.position))
 
 
 def _appearance(picture: Picture, marks: Marks, settings: EMSettings) -> Appearance | None:

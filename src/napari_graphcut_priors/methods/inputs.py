@@ -1,7 +1,7 @@
 """Checks on what the caller passes, shared by the segmenters."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -35,6 +35,6 @@ def read_picture(
     relative = tuple(np.round(sizes / sizes.min(), 6).tolist())
     picture = Picture(image, "dark", relative, channel_axis)
     if isinstance(boundary, str):
-        return Picture(image, boundary, relative, channel_axis), float(sizes.min())
+        return Picture(image, cast(Boundary, boundary), relative, channel_axis), float(sizes.min())
     check_shape(chances := as_array(boundary), picture.shape, "boundary")
     return Picture(chances, "bright", relative, may_be_padded=False), float(sizes.min())

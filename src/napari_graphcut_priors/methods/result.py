@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ..base.boxes import Box
+from ..base.boxes import Box, shape_of
+from ..base.planes import Position, lift
 
 Optimum = Literal["exact", "window", "band", "local"]
 
@@ -18,6 +19,11 @@ class Patch(NamedTuple):
     box: Box
     mask: np.ndarray
     label: int
+
+    def lifted(self, position: Position) -> "Patch":
+        """A patch of a plane, as a patch of the whole array."""
+        box = lift(self.box, position)
+        return Patch(box, self.mask.reshape(shape_of(box)), self.label)
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """Each method's settings, written once for the function, the panel, the command and files."""
 
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -9,8 +10,30 @@ from ..cues.picture import Boundary
 Positive = Annotated[float, Field(gt=0)]
 
 
+class Described(NamedTuple):
+    """One setting, as a form or a command line needs it."""
+
+    name: str
+    title: str | None
+    """Only settings with a title appear in a panel."""
+    description: str
+    type: type
+    default: Any
+    choices: list[Any] | None
+    limits: tuple[float, float]
+
+
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @classmethod
+    def described(cls) -> Iterator[Described]:
+        types = {"number": float, "integer": int, "string": str, "boolean": bool}
+        for name, schema in cls.model_json_schema()["properties"].items():
+            field, form = cls.model_fields[name], schema.get("anyOf", [schema])[0]
+            limits = form.get("minimum", 0), form.get("maximum", 1e9)
+            kind, text = types[form["type"]], field.description or ""
+            yield Described(name, field.title, text, kind, field.default, form.get("enum"), limits)
 
     @classmethod
     def of(cls, **values: Any) -> Self:

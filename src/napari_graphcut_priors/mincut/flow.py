@@ -64,13 +64,13 @@ def _advance(
             other = node + steps[u(k)]
             return other, u(node * degree + k), u(other * degree + (k ^ 1))
         arc = u(first[u(node)] + k)
-        return np.intp(heads[arc]), arc, u(sisters[arc])
+        return int(heads[arc]), arc, u(sisters[arc])
 
-    def among_own(node: int, arc: Any) -> int:
+    def among_own(node: int, arc: Any) -> Any:
         return np.intp(arc) - arcs_of(node)[0]
 
-    def wrap(position: int) -> Any:
-        return u(position - count if position >= count else position)
+    def wrap(position: int) -> int:
+        return position - count if position >= count else position
 
     # Most flow only has to cross one arc. Sending it first leaves far fewer trees to repair.
     last = count - guard
@@ -107,7 +107,7 @@ def _advance(
             return False
 
         # Grow a tree from the first active node, until it meets the other tree.
-        node = np.intp(active[u(front)])
+        node = int(active[u(front)])
         side, meeting = tree[u(node)], -1
         work += 1
         if side != _FREE:
@@ -121,7 +121,7 @@ def _advance(
                 if tree[u(other)] == _FREE:
                     tree[u(other)] = side
                     if not queued[u(other)]:
-                        active[wrap(front + waiting)], queued[u(other)] = other, True
+                        active[u(wrap(front + waiting))], queued[u(other)] = other, True
                         waiting += 1
                 elif stamp[u(other)] > stamp[u(node)] or depth[u(other)] <= depth[u(node)] + 1:
                     continue
@@ -129,7 +129,7 @@ def _advance(
                 stamp[u(other)], depth[u(other)] = stamp[u(node)], depth[u(node)] + 1
         if meeting < 0:
             queued[u(node)] = False
-            front, waiting = np.intp(wrap(front + 1)), waiting - 1
+            front, waiting = wrap(front + 1), waiting - 1
             continue
 
         # Saturate the path from root to root. Nodes below a full arc become orphans.
@@ -160,8 +160,6 @@ def _advance(
             if supply[u(walker)] == 0:
                 orphans[u(lost)], parent[u(walker)] = walker, _ORPHAN
                 lost += 1
-        for i in range(lost // 2):  # those nearest a root first
-            orphans[i], orphans[lost - 1 - i] = orphans[lost - 1 - i], orphans[i]
 
         # Give each orphan the neighbour nearest a root as its parent, or else set it free.
         now += 1
@@ -171,8 +169,8 @@ def _advance(
                 stamp[node] = depth[node] = 0
         next_orphan = 0
         while lost:
-            node = np.intp(orphans[u(next_orphan)])
-            next_orphan, lost = np.intp(wrap(next_orphan + 1)), lost - 1
+            node = int(orphans[u(next_orphan)])
+            next_orphan, lost = wrap(next_orphan + 1), lost - 1
             side, best, best_depth = tree[u(node)], -1, count
             work += 4
             for k in range(arcs_of(node)[1]):
@@ -195,6 +193,8 @@ def _advance(
                     other = follow(other, parent[u(other)])[0]
                     length -= 1
                 stamp[u(walker)], depth[u(walker)] = now, length
+                if best_depth < max(depth[u(node)], 1):  # as good as the parent it lost
+                    break
             if best >= 0:
                 parent[u(node)], stamp[u(node)], depth[u(node)] = best, now, best_depth + 1
                 continue
@@ -204,9 +204,9 @@ def _advance(
                 if tree[u(other)] != side:
                     continue
                 if capacity[back if side == _SOURCE else out] > 0 and not queued[u(other)]:
-                    active[wrap(front + waiting)], queued[u(other)] = other, True
+                    active[u(wrap(front + waiting))], queued[u(other)] = other, True
                     waiting += 1
                 if parent[u(other)] == among_own(other, back):
-                    orphans[wrap(next_orphan + lost)], parent[u(other)] = other, _ORPHAN
+                    orphans[u(wrap(next_orphan + lost))], parent[u(other)] = other, _ORPHAN
                     lost += 1
     return True

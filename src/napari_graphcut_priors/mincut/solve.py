@@ -79,7 +79,7 @@ def _inside_nodes(energy: BinaryEnergy, scale: float, solver: Solver, cancel: Ca
 
 
 def _by_pymaxflow(supply: np.ndarray, edges: network.EdgeList) -> np.ndarray:
-    """PyMaxflow gives ties to the source, so here the network is reversed and inside is the sink."""
+    """PyMaxflow gives ties to the source, so the network is reversed: inside is the sink."""
     if not supply.size:
         return np.zeros(0, bool)
     graph = maxflow.GraphInt(supply.size, edges.tails.size)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..mincut import BinaryEnergy, Offset
+from ..mincut import BinaryEnergy, Offset, Sites
 from .prior import Prior
 
 
@@ -24,11 +24,17 @@ class Contrast(Prior):
     floor: float = 0.001
     per_length: bool = False
 
-    def add_to(self, energy: BinaryEnergy) -> None:
-        channels = [np.asarray(energy.sites.read(values), np.float32) for values in self.channels]
+    def weights(self, sites: Sites) -> dict[Offset, np.ndarray]:
+        channels = [np.asarray(sites.read(values), np.float32) for values in self.channels]
+        weights = {}
         for offset, length in self.neighbours.items():
-            tail, head = energy.sites.pairs(offset)
+            tail, head = sites.pairs(offset)
             sigma = self.sigma * (length if self.per_length else 1)
             squares = sum(np.square(values[tail] - values[head]) for values in channels)
-            likeness = np.exp(squares * (-0.5 / sigma**2))
-            energy.add_pairs("contrast", offset, (self.floor + likeness) * (self.weight / length))
+            likeness = np.exp(squares * np.float32(-0.5 / sigma**2))
+            weights[offset] = (self.floor + likeness) * np.float32(self.weight / length)
+        return weights
+
+    def add_to(self, energy: BinaryEnergy) -> None:
+        for offset, weight in self.weights(energy.sites).items():
+            energy.add_pairs("contrast", offset, weight)

@@ -1,0 +1,1 @@
+"""The annotation being edited: its labels, strokes, objects and history. No Qt here."""

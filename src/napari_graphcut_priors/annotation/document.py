@@ -1,0 +1,284 @@
+"""An annotation: labels, what is known of each object, settings, and the history of them all."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+from psygnal import Signal
+
+from ..base import boxes
+from ..base.blocks import Blocks
+from ..base.boxes import Box
+from ..methods.result import Patch
+from ..methods.settings import Settings
+from .census import Census
+from .changes import EntryChange, PixelChange
+from .history import Change, History, revert
+from .image import Image
+from .scheduler import Job, Scheduler
+from .strokes import Sheet
+
+Status = Literal["in progress", "done", "flagged"]
+S = TypeVar("S", bound=Settings)
+
+_LARGEST_PLAIN_ARRAY = 2**31
+
+
+def blank(shape: tuple[int, ...], dtype: Any) -> Any:
+    """Zeros that take memory only where they are written to."""
+    if math.prod(shape) <= _LARGEST_PLAIN_ARRAY:
+        return np.zeros(shape, dtype)
+    import zarr  # slow to import, and seldom needed
+
+    return zarr.create_array({}, shape=shape, dtype=dtype, chunks=Blocks.of(shape).sides)
+
+
+@dataclass(frozen=True)
+class Record:
+    """What is known of an object besides its pixels."""
+
+    name: str = ""
+    status: Status = "in progress"
+    sheets: tuple[Sheet, ...] = ()
+
+    @property
+    def nbytes(self) -> int:
+        return sum(sheet.nbytes for sheet in self.sheets)
+
+
+@dataclass(frozen=True)
+class View:
+    """A read-only array whose windows come from a function."""
+
+    shape: tuple[int, ...]
+    dtype: Any
+    read: Callable[[Any], np.ndarray]
+
+    def __getitem__(self, index: Any) -> np.ndarray:
+        return self.read(index)
+
+
+class Document:
+    """Tools change it inside `step`, `amendment` or `preview`, in commands of its `scheduler`."""
+
+    pixels_changed = Signal(tuple)
+    """With the box."""
+    labels_replaced = Signal()
+    changed = Signal()
+    """After any step, undo or redo."""
+    notice = Signal(str)
+
+    def __init__(self, image: Image, labels: Any = None) -> None:
+        self.image, self.scheduler = image, Scheduler(self._settle)
+        self.settlers: list[Callable[[], None]] = []
+        """Tools add a command that brings outdated results up to date."""
+        self.state: dict[str, Any] = {}
+        self.records: dict[int, Record] = {}
+        self._open: list[Change] | None = None
+        self.adopt(labels)
+
+    def adopt(self, labels: Any) -> None:
+        """Start afresh on other labels, or on blank ones. Settings, names and statuses stay."""
+        self.scheduler.abort()
+        self.labels = blank(self.image.shape, np.uint16) if labels is None else labels
+        self.shape: tuple[int, ...] = tuple(self.labels.shape)
+        self.history = History()
+        self._preview: list[Change] = []
+        self.records = {label: replace(r, sheets=()) for label, r in self.records.items()}
+        self.blocks = blocks = Blocks.of(self.shape)
+        filled = () if labels is None else blocks.touching()
+        self.census = Census(lambda box: self.labels[box], blocks, filled)
+        self.state.pop("current", None)
+        self.state["highest"] = 0
+        if labels is not None:
+            job = Job(self.census.table, lambda counts: self._saw(counts.ids), replaceable=False)
+            self.scheduler.queue(lambda: self.scheduler.start(job))
+        self.changed.emit()
+
+    def _saw(self, ids: np.ndarray) -> None:
+        self.state["highest"] = max(self.state["highest"], int(ids.max(initial=0)))
+        self.changed.emit()
+
+    # Reading
+
+    @property
+    def current(self) -> int:
+        """The object being worked on; a new id if none is."""
+        return self.state.get("current") or self.new_id
+
+    @property
+    def new_id(self) -> int:
+        return self.state["highest"] + 1
+
+    def record(self, label: int) -> Record:
+        return self.records.get(label, Record())
+
+    def committed_record(self, label: int) -> Record:
+        """The record without the preview."""
+        for change in self._preview:
+            if isinstance(change, EntryChange) and change.key == label:
+                return change.value or Record()
+        return self.record(label)
+
+    def settings(self, kind: type[S]) -> S:
+        return self.state.get(kind.__name__) or kind()
+
+    def committed(self, transform: Callable[[np.ndarray], np.ndarray] = np.asarray) -> View:
+        """The labels without the preview, for a job to read by boxes or planes of boxes."""
+        labels = self.labels
+        hidden = [(c.box, c.mask, c.values) for c in self._preview if isinstance(c, PixelChange)]
+
+        def read(index: tuple[int | slice, ...]) -> np.ndarray:
+            box = tuple(i if isinstance(i, slice) else slice(i, i + 1) for i in index)
+            values = np.array(labels[box])
+            for place, mask, before in reversed(hidden):
+                if boxes.size_of(both := boxes.overlap(place, box)):
+                    old, part = np.zeros(mask.shape, values.dtype), boxes.within(both, place)
+                    old[mask] = before
+                    np.copyto(values[boxes.within(both, box)], old[part], where=mask[part])
+            return transform(
+                values[tuple(slice(None) if isinstance(i, slice) else 0 for i in index)]
+            )
+
+        return View(self.shape, labels.dtype, read)
+
+    # Changing
+
+    @contextmanager
+    def step(self, keep_preview: bool = False) -> Iterator[None]:
+        """All changes within are one undo step; if there is an error, none are made."""
+        changes: list[Change] = []
+        if keep_preview:
+            changes, self._preview = self._preview, []
+        with self._recording(changes):
+            yield
+        if changes:
+            self.history.add(changes)
+        self.changed.emit()
+
+    @contextmanager
+    def amendment(self) -> Iterator[None]:
+        """Changes within belong to the last step."""
+        changes: list[Change] = []
+        with self._recording(changes):
+            yield
+        self.history.amend(changes)
+        self.changed.emit()
+
+    @contextmanager
+    def preview(self) -> Iterator[None]:
+        """Changes within last until the next change of any kind."""
+        changes: list[Change] = []
+        with self._recording(changes):
+            yield
+        self._preview = changes
+
+    def drop_preview(self) -> None:
+        changes, self._preview = self._preview, []
+        revert(changes)
+
+    @contextmanager
+    def _recording(self, changes: list[Change]) -> Iterator[None]:
+        self.drop_preview()
+        self._open = changes
+        try:
+            yield
+        except BaseException:
+            revert(changes)
+            raise
+        finally:
+            self._open = None
+
+    def set(self, key: str, value: Any) -> None:
+        if self.state.get(key) != value:
+            self._apply(EntryChange(self.state, key, value))
+
+    def update(self, label: int, **fields: Any) -> None:
+        self._apply(EntryChange(self.records, label, replace(self.record(label), **fields)))
+
+    def forget(self, label: int) -> None:
+        self._apply(EntryChange(self.records, label, None))
+
+    def write(
+        self, patch: Patch, *, only_over: int | None = None, from_sheet: bool = False
+    ) -> None:
+        """Write a patch, perhaps `only_over` one id.
+
+        Unless it comes `from_sheet`, the strokes of the objects that it alters no longer explain
+        their outline on that plane, and are dropped.
+        """
+        box, mask, label = patch
+        present = np.asarray(self.labels[box])
+        mask = mask & (present != label if only_over is None else present == only_over)
+        if mask.any():
+            self._fit(label)
+            old = present[mask]
+            self._apply(PixelChange(self._exchange, box, mask, np.array(label, self.labels.dtype)))
+            self._note(box, old, np.array([label], np.uint64), from_sheet)
+
+    def painted_by_hand(self, dabs: list[tuple[Box, np.ndarray, Any, Any]]) -> None:
+        """Record what another brush has written: each box, mask, old values and new values."""
+        self.scheduler.interrupt()
+        with self.step(keep_preview=True):
+            assert self._open is not None
+            for box, mask, old, new in dabs:
+                self._open.append(PixelChange(self._exchange, box, mask, old))
+                self._note(box, old, np.asarray(new), from_sheet=False)
+
+        def announce() -> None:  # in a later turn, since a brush may tell before it writes
+            for box, *_ in dabs:
+                self._touched(box)
+            self.changed.emit()
+
+        self.scheduler.queue(announce)
+
+    def undo(self) -> None:
+        self.scheduler.queue(lambda: self._travel(self.history.undo))
+
+    def redo(self) -> None:
+        self.scheduler.queue(lambda: self._travel(self.history.redo))
+
+    def _settle(self) -> None:
+        for settler in self.settlers:
+            settler()
+
+    def _travel(self, move: Callable[[], None]) -> None:
+        self.drop_preview()
+        move()
+        self.changed.emit()
+
+    def _apply(self, change: Change) -> None:
+        assert self._open is not None, "change the document inside a step"
+        change.swap()
+        self._open.append(change)
+
+    def _note(self, box: Box, old: Any, new: np.ndarray, from_sheet: bool) -> None:
+        self.set("highest", max(self.state["highest"], int(new.max())))
+        for label in () if from_sheet else {*np.unique(old).tolist(), *np.unique(new).tolist()}:
+            sheets = self.record(label).sheets
+            if any(sheet.crosses(box) for sheet in sheets):
+                self.update(label, sheets=tuple(s for s in sheets if not s.crosses(box)))
+
+    def _fit(self, label: int) -> None:
+        """Widen the labels' type if it cannot hold `label`."""
+        if label <= np.iinfo(self.labels.dtype).max:
+            return
+        if label >= 2**64 or type(self.labels) is not np.ndarray:
+            raise ValueError(f"Id {label} does not fit in these {self.labels.dtype} labels.")
+        self.labels = self.labels.astype(np.min_scalar_type(label))
+        self.labels_replaced.emit()
+
+    def _exchange(self, box: Box, mask: np.ndarray, values: Any) -> np.ndarray:
+        region = np.asarray(self.labels[box])
+        old = region[mask]
+        region[mask] = values
+        self.labels[box] = region
+        self._touched(box)
+        return old
+
+    def _touched(self, box: Box) -> None:
+        self.census.invalidate(box)
+        self.pixels_changed.emit(box)

@@ -1,0 +1,154 @@
+"""Runs the user's commands in order on the main thread, and their solves on a worker."""
+
+import math
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from concurrent import futures
+from dataclasses import dataclass, field
+from typing import Any
+
+from psygnal import Signal
+
+from ..base.control import Cancelled
+
+Command = Callable[[], None]
+
+
+@dataclass
+class Job:
+    """`compute(cancel)` runs on the worker. Its value goes to `apply` on the main thread."""
+
+    compute: Callable[[Callable[[], bool]], Any]
+    apply: Callable[[Any], None]
+    replaceable: bool = True
+    """Whether a later command may cancel it instead of waiting for it."""
+    abandon: Command = lambda: None
+    """Called in place of `apply` if the job fails or is stopped."""
+    cancelled: threading.Event = field(default_factory=threading.Event)
+
+
+class Scheduler:
+    """Nothing happens until `pump` is called; `wake` asks for that, from any thread."""
+
+    failed = Signal(Exception)
+    busy_changed = Signal(bool)
+
+    def __init__(self, settle: Command) -> None:
+        """`settle` runs after each command that starts no job, to bring results up to date."""
+        self.wake: Command = lambda: None
+        self._settle = settle
+        self._worker = futures.ThreadPoolExecutor(1, "graphcut-priors")
+        self._commands: deque[tuple[Command, bool | None]] = deque()
+        self._running: tuple[Job, futures.Future] | None = None
+        self._preview: Command | None = None
+        self._previewing = self._pumping = self._was_busy = False
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._running or self._commands or self._preview)
+
+    def queue(self, command: Command, *, after_result: bool = False) -> None:
+        """Run `command` in its turn. With `after_result`, even a replaceable job finishes first."""
+        self._commands.append((command, after_result))
+        self._preview = None
+        self.wake()
+
+    def alongside(self, command: Command) -> None:
+        """Run `command` straight after those queued so far, whatever job they have started."""
+        self._commands.append((command, None))
+        self.wake()
+
+    def preview(self, command: Command) -> None:
+        """Run `command` when idle, unless a newer one comes first.
+
+        It cancels nothing, or a steady drag would never see a result.
+        """
+        self._preview = command
+        self.wake()
+
+    def start(self, job: Job) -> None:
+        """For commands to call."""
+        self.stop()
+        future = self._worker.submit(job.compute, job.cancelled.is_set)
+        self._running = job, future
+        future.add_done_callback(lambda _: self.wake())
+
+    def stop(self) -> None:
+        if self._running:
+            (job, future), self._running = self._running, None
+            job.cancelled.set()
+            future.cancel()
+            job.abandon()
+            self.wake()
+
+    def interrupt(self) -> None:
+        """Stop a job that can be done again, because its input has changed."""
+        if self._running and self._running[0].replaceable:
+            self.stop()
+
+    def prepare(self, task: Callable[[], None]) -> futures.Future:
+        """Put `task` ahead of all later jobs."""
+        return self._worker.submit(task)
+
+    def pump(self) -> None:
+        if self._pumping:
+            return
+        self._pumping = True
+        try:
+            while action := self._next():
+                try:
+                    action()
+                except Cancelled:
+                    pass
+                except Exception as error:
+                    self.failed.emit(error)
+        finally:
+            self._pumping = False
+        if self.busy != self._was_busy:
+            self._was_busy = self.busy
+            self.busy_changed.emit(self.busy)
+
+    def wait(self, seconds: float = math.inf) -> None:
+        """Block until all is done, or for `seconds` at most."""
+        deadline = time.monotonic() + seconds
+        self.pump()
+        while self._running and (left := deadline - time.monotonic()) > 0:
+            futures.wait([self._running[1]], timeout=min(left, 0.05))
+            self.pump()
+
+    def abort(self) -> None:
+        """Drop all work."""
+        self._commands.clear()
+        self._preview = None
+        self.stop()
+
+    def _next(self) -> Command | None:
+        if self._running and self._running[1].done():
+            return self._finish
+        if self._commands and self._commands[0][1] is None:
+            return self._commands.popleft()[0]
+        if self._commands:
+            if not self._running:
+                self._previewing = False
+                return self._run_command
+            awaited = self._commands[0][1] or not self._running[0].replaceable
+            return None if awaited and not self._previewing else self.stop
+        if self._running or not self._preview:
+            return None
+        command, self._preview, self._previewing = self._preview, None, True
+        return command
+
+    def _run_command(self) -> None:
+        self._commands.popleft()[0]()
+        if not self._running:
+            self._settle()
+
+    def _finish(self) -> None:
+        assert self._running
+        (job, future), self._running = self._running, None
+        if error := future.exception():
+            job.abandon()
+            raise error
+        job.apply(future.result())

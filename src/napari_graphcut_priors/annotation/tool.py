@@ -1,0 +1,41 @@
+"""What every panel's Qt-free half has in common."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+from ..methods.settings import Settings
+from .document import Document
+from .strokes import Sheet, Stroke
+
+
+class Tool(ABC):
+    """Turns gestures into commands on a document. Its public methods return at once."""
+
+    settings_class: ClassVar[type[Settings]]
+
+    def __init__(self, document: Document) -> None:
+        self.document, self.scheduler = document, document.scheduler
+
+    @abstractmethod
+    def paint(self, stroke: Stroke) -> None:
+        """A finished stroke: one undo step, with its result."""
+
+    @abstractmethod
+    def preview(self, stroke: Stroke) -> None:
+        """A stroke that is still being drawn."""
+
+    def visible_sheets(self) -> tuple[Sheet, ...]:
+        """The strokes that stay on the screen."""
+        return ()
+
+    def configure(self, settings: Settings) -> None:
+        def command() -> None:
+            if settings != self.document.settings(self.settings_class):
+                with self.document.step():
+                    self.document.set(self.settings_class.__name__, settings)
+                    self._outdate()
+
+        self.scheduler.queue(command)
+
+    def _outdate(self) -> None:  # noqa: B027
+        """Mark the results that depend on the settings as outdated."""

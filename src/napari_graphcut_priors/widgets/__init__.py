@@ -1,0 +1,1 @@
+"""The napari panels. Nothing else imports napari, Qt or magicgui."""

@@ -1,0 +1,24 @@
+"""Small Qt pieces that the panels share."""
+
+from collections.abc import Callable
+
+from qtpy.QtCore import QObject, Qt, QTimer
+from qtpy.QtWidgets import QLabel
+
+
+def plain_label() -> QLabel:
+    """A label that never reads a layer's or an object's name as markup."""
+    label = QLabel()
+    label.setTextFormat(Qt.TextFormat.PlainText)
+    label.setAlignment(Qt.AlignmentFlag.AlignTop)
+    label.setWordWrap(True)
+    return label
+
+
+def delayed(parent: QObject, milliseconds: int, action: Callable[[], None]) -> QTimer:
+    """A timer that calls `action` once after each `start`."""
+    timer = QTimer(parent)
+    timer.setSingleShot(True)
+    timer.setInterval(milliseconds)
+    timer.timeout.connect(action)
+    return timer

@@ -1,0 +1,217 @@
+"""One annotation, tied to its layers in a viewer. Panels that pick the same labels share it."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import psygnal
+from napari import layers
+from napari.components import ViewerModel
+from qtpy.QtCore import QObject, Qt, Signal
+
+from ..annotation.document import Document
+from ..annotation.strokes import OBJECT_INK, Stroke
+from ..annotation.tool import Tool
+from ..annotation.warmup import warm_up
+from ..base.boxes import Box
+from .canvas import Canvas
+from .layers import (
+    PLACEMENT,
+    check_same_grid,
+    dabs,
+    image_of,
+    placement,
+    redraw,
+    shown_axes,
+    unfinished_stroke,
+)
+
+T = TypeVar("T", bound=Tool)
+
+_ATTRIBUTE, _CANVAS = "_graphcut_priors_workspace", "_graphcut_priors_canvas"
+
+
+class _Bell(QObject):
+    """Carries a call from any thread to the main one."""
+
+    rung = Signal()
+
+    def __init__(self, answer: Callable[[], None]) -> None:
+        super().__init__()
+        self._answer = answer
+        self.rung.connect(self._on_rung, Qt.ConnectionType.QueuedConnection)
+
+    def _on_rung(self) -> None:
+        self._answer()
+
+
+class Workspace:
+    painted = psygnal.Signal()
+    brush_changed = psygnal.Signal()
+
+    def __init__(
+        self, viewer: ViewerModel, image: layers.Image, labels: layers.Labels | None
+    ) -> None:
+        """Without `labels`, it makes a blank layer on the image's grid."""
+        if labels is not None:
+            check_same_grid(image, labels)
+        self.viewer, self._follows_image = viewer, labels is None
+        self.document = doc = Document(image_of(image), None if labels is None else labels.data)
+        if labels is None:
+            labels = layers.Labels(doc.labels, name="Objects", opacity=0.45, **placement(image))
+        self.labels = labels
+        setattr(labels, _ATTRIBUTE, self)
+        self.tool: Tool | None = None
+        self._tools: dict[type[Tool], Any] = {}
+        self._bell = _Bell(doc.scheduler.pump)
+        doc.scheduler.wake = self._bell.rung.emit
+        self.ready = doc.scheduler.prepare(warm_up)
+
+        self.canvas = Canvas(doc.shape, image, self._on_drag, self._on_release)
+        setattr(self.canvas.layer, _CANVAS, True)
+        self.image = image
+        self.set_image(image)
+        for layer in (labels, self.canvas.layer):
+            layer.undo, layer.redo = doc.undo, doc.redo
+        self._awaiting_click: Callable[[], None] | None = None
+        self.canvas.layer.mouse_drag_callbacks.append(self._on_mouse)
+        brush = self.canvas.layer.events
+        for emitter in (brush.mode, brush.selected_label, viewer.layers.selection.events.active):
+            emitter.connect(self._on_brush)
+        brush.set_data.connect(self._on_canvas_reloaded)
+        labels.events.paint.connect(self._on_hand_paint)
+        labels.events.data.connect(self._on_labels_data)
+        doc.pixels_changed.connect(self._redraw)
+        doc.labels_replaced.connect(self._on_labels_widened)
+        doc.changed.connect(self._show_strokes)
+        doc.scheduler.wake()
+
+    @staticmethod
+    def of(labels: layers.Layer) -> "Workspace | None":
+        return getattr(labels, _ATTRIBUTE, None)
+
+    @staticmethod
+    def is_canvas(layer: layers.Layer) -> bool:
+        return hasattr(layer, _CANVAS)
+
+    @staticmethod
+    def all_in(viewer: ViewerModel) -> "list[Workspace]":
+        return [workspace for layer in viewer.layers if (workspace := Workspace.of(layer))]
+
+    def tool_of(self, kind: type[T]) -> T:
+        if kind not in self._tools:
+            self._tools[kind] = kind(self.document)
+        return self._tools[kind]
+
+    def use(self, tool: Tool | None) -> None:
+        """Send strokes to `tool` from now on."""
+        self.tool = tool
+        self._show_strokes()
+
+    def set_image(self, image: layers.Image) -> None:
+        check_same_grid(image, self.labels)
+        for name in ("data", *PLACEMENT):
+            getattr(self.image.events, name).disconnect(self._on_image_changed)
+            getattr(image.events, name).connect(self._on_image_changed)
+        self.image, self.document.image = image, image_of(image)
+
+    def show_layers(self) -> None:
+        """Bring back any layer that was deleted."""
+        for layer in (self.labels, self.canvas.layer):
+            if layer not in self.viewer.layers:
+                self.viewer.add_layer(layer)
+
+    def put_away(self) -> None:
+        """Take the stroke layer out of the viewer. The annotation keeps the strokes."""
+        self.use(None)
+        if self.canvas.layer in self.viewer.layers:
+            self.viewer.layers.remove(self.canvas.layer)
+
+    def pick_up_brush(self, ink: int) -> None:
+        self.show_layers()
+        layer = self.canvas.layer
+        self.viewer.layers.selection.active = layer
+        layer.visible, layer.selected_label, layer.mode = True, ink, "paint"
+
+    @property
+    def ink(self) -> int | None:
+        """What a stroke would paint now."""
+        layer = self.canvas.layer
+        painting = self.viewer.layers.selection.active is layer and layer.mode == "paint"
+        return layer.selected_label if painting else None
+
+    def on_next_click(self, action: Callable[[], None]) -> None:
+        """Lay the brush down until the user has clicked on the image."""
+        self.pick_up_brush(OBJECT_INK)
+        self.canvas.layer.mode, self._awaiting_click = "pan_zoom", action
+
+    def _on_mouse(self, _: Any, event: Any) -> Iterator[None]:
+        yield
+        dragged = event.type == "mouse_move"
+        if (action := self._awaiting_click) and not dragged:
+            self.pick_up_brush(OBJECT_INK)
+            action()
+
+    def _on_brush(self) -> None:
+        self._awaiting_click = None
+        self.brush_changed.emit()
+
+    def label_under_cursor(self) -> int:
+        point = self.labels.world_to_data(self.viewer.cursor.position)
+        at = tuple(round(float(coordinate)) for coordinate in point)
+        inside = all(0 <= i < n for i, n in zip(at, self.document.shape, strict=True))
+        return int(self.document.labels[at]) if inside else 0
+
+    def _check(self) -> Tool:
+        if self.tool is None or self.image not in self.viewer.layers:
+            raise ValueError("Pick an image in the panel first.")
+        if len(shown_axes(self.canvas.layer)) != 2:
+            raise ValueError("Switch to the 2D view to paint.")
+        for layer in (self.labels, self.canvas.layer):
+            check_same_grid(self.image, layer)
+        return self.tool
+
+    def _on_drag(self, stroke: Stroke) -> None:
+        try:
+            self._check().preview(stroke)
+        except ValueError:
+            return  # reported on release
+
+    def _on_release(self, stroke: Stroke) -> None:
+        scheduler = self.document.scheduler
+        self.painted.emit()
+        try:
+            self._check().paint(stroke)
+            self.show_layers()
+        except ValueError as error:
+            scheduler.failed.emit(error)
+        # Most solves take less than a frame, so the stroke and its result can share one.
+        scheduler.wait(seconds=0.02)
+        scheduler.alongside(lambda: self._show_strokes(stroke))
+
+    def _on_canvas_reloaded(self) -> None:
+        if not unfinished_stroke(self.canvas.layer):  # as after Escape in mid-stroke
+            self.document.scheduler.alongside(self.document.drop_preview)
+
+    def _show_strokes(self, wipe: Stroke | None = None) -> None:
+        self.canvas.show(self.tool.visible_sheets() if self.tool else (), wipe)
+
+    def _redraw(self, box: Box) -> None:
+        if self.labels.data is self.document.labels:
+            redraw(self.labels, box)
+
+    def _on_hand_paint(self, event: Any) -> None:
+        self.document.painted_by_hand(list(dabs(self.labels, event.value)))
+
+    def _on_labels_widened(self) -> None:
+        self.labels.data = self.document.labels
+
+    def _on_labels_data(self) -> None:
+        if self.labels.data is not self.document.labels:
+            self.document.adopt(self.labels.data)
+
+    def _on_image_changed(self) -> None:
+        self.document.image = image_of(self.image)
+        if self.image.ndim == self.labels.ndim:
+            for layer in [self.canvas.layer, self.labels][: 1 + self._follows_image]:
+                for name, value in placement(self.image).items():
+                    setattr(layer, name, value)
