@@ -3,12 +3,13 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from ..base.boxes import Box, shape_of
+from ..base.boxes import Box, shape_of, whole
 from ..base.planes import Position, lift
+from .marks import as_ids
 
 Optimum = Literal["exact", "window", "band", "local"]
 
@@ -41,11 +42,15 @@ class Result:
     """How many pixels were "filled" and "dropped" after the cut."""
     estimates: dict[int, dict[str, float]] = field(default_factory=dict)
     """By id: what was measured from the image, under the names of the settings."""
+    base: Any = None
+    """The labels that the patches apply to; None stands for zeros. It is never written to."""
 
     @cached_property
     def labels(self) -> np.ndarray:
         """The label image, built on first use."""
         labels = np.zeros(self.shape, self.dtype)
+        if self.base is not None:
+            labels[...] = as_ids(self.base[whole(self.shape)], "labels")
         for box, mask, label in self.patches:
             labels[box][mask] = label
         return labels
