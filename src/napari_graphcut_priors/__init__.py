@@ -3,10 +3,28 @@
 Importing this package loads neither Qt nor napari.
 """
 
+from . import priors
 from .base.control import Cancelled
 from .methods.em import segment_em
+from .methods.fit_models import fit_models
 from .methods.marks import Marks
+from .methods.regions import segment_regions
+from .methods.regions_settings import RegionsSettings, ShapesSettings
 from .methods.result import Patch, Result
 from .methods.settings import EMSettings
+from .methods.shapes import segment_shapes
 
-__all__ = ["Cancelled", "EMSettings", "Marks", "Patch", "Result", "segment_em"]
+__all__ = [
+    "Cancelled",
+    "EMSettings",
+    "Marks",
+    "Patch",
+    "RegionsSettings",
+    "Result",
+    "ShapesSettings",
+    "fit_models",
+    "priors",
+    "segment_em",
+    "segment_regions",
+    "segment_shapes",
+]

@@ -12,12 +12,14 @@ from ..base.boxes import Box
 from ..base.control import Cancel, Progress, stop_if
 from ..base.planes import Plane, Position
 from ..cues.basins import RIVAL, WALL
-from ..cues.cell import find_cell
+from ..cues.cell import Cell, find_cell
 from ..cues.membranes import Appearance, estimate
 from ..cues.picture import Boundary, Picture
 from ..cues.sections import is_volume
 from ..mincut import neighbourhood
 from .em_energy import regions_problem, thesis_problem
+from .em_priors import CellPriors
+from .given_priors import ObjectPriors, Priors, read_priors
 from .inputs import as_array, read_picture
 from .marks import Marks, check_shape, read_marks
 from .outline import outline
@@ -34,6 +36,7 @@ def segment_em(
     background: Any = None,
     locked: Any = None,
     boundary: Boundary | Any = "dark",
+    priors: Priors = (),
     spacing: Sequence[float] | None = None,
     channel_axis: int | None = None,
     progress: Progress = None,
@@ -56,6 +59,9 @@ def segment_em(
         zero no object may go, but it claims nothing more.
     boundary
         "dark" or "bright" lines, "edge" for steps, or a map of boundary probabilities.
+    priors
+        Terms from `gc.priors`. A list applies to every object; a dict gives a list per id. A stack
+        is then cut in 3D, unless ``extent="slice"`` makes their targets those of each slice.
     spacing, channel_axis
         As in scikit-image.
     progress, cancel
@@ -84,17 +90,23 @@ def segment_em(
             masks[name] = as_array(mask)
             check_shape(masks[name], picture.shape, name)
 
+    ids = np.unique(marks.ids[marks.ids > 0]).tolist()
+    by_id = read_priors(priors, ids, ids, picture.shape)
+    if by_id and options.extent == "auto":
+        options = options.model_copy(update={"extent": "volume"})
+
     result = Result(
         picture.shape, marks.ids.dtype, "band" if options.energy == "regions" else "exact"
     )
     scenes = _scenes(picture, marks, masks, options)
-    jobs = [(scene, group) for scene in scenes for group in scene.groups()]
+    jobs = [(scene, group) for scene in scenes for group in scene.groups(by_id)]
     for done, (scene, group) in enumerate(jobs, 1):
         stop_if(cancel)
-        scene.segment(group, result, pixel_size, cancel)
+        scene.segment(group, by_id.get(int(group.ids[0])), result, pixel_size, cancel)
         if progress is not None:
             progress(done, len(jobs))
-    if result.optimum == "exact" and len(jobs) > len(scenes):
+    curved = any(own.nonlinear for own in by_id.values())
+    if curved or (result.optimum == "exact" and len(jobs) > len(scenes)):
         result.optimum = "local"
     return result
 
@@ -116,13 +128,14 @@ class _Scene:
         self.neighbours = neighbourhood(count, picture.spacing)
         self.taken: list[Patch] = []
 
-    def groups(self) -> list[Marks]:
+    def groups(self, priors: dict[int, ObjectPriors]) -> list[Marks]:
         """Each id's marks, split where they lie so far apart that one window would be wasteful."""
         groups = []
         for label in np.unique(self.marks.ids[self.marks.ids > 0]):
             own = self.marks.where(self.marks.ids == label)
             if (
                 self.settings.energy == "thesis"
+                or label in priors  # they speak of the object as a whole
                 or np.ptp(own.coordinates, axis=0).max() < _GROUP_TILE
             ):
                 groups.append(own)
@@ -135,7 +148,14 @@ class _Scene:
             groups += [own.where(group_of[tile_of.ravel()] == group) for group in range(count)]
         return groups
 
-    def segment(self, own: Marks, result: Result, pixel_size: float, cancel: Cancel) -> None:
+    def segment(
+        self,
+        own: Marks,
+        priors: ObjectPriors | None,
+        result: Result,
+        pixel_size: float,
+        cancel: Cancel,
+    ) -> None:
         label, settings = int(own.ids[0]), self.settings
         rivals = self.marks.where(self.marks.ids != label)
 
@@ -158,15 +178,22 @@ class _Scene:
             raise ValueError(f"seeds and {name} both mark {at}. Remove one of the marks.")
 
         problem = None
+        extra = priors and CellPriors(priors, self.picture, self.position, pixel_size, own)
         if settings.energy == "thesis":
             problem = thesis_problem(self.picture, own, others, self.neighbours, settings)
         elif look := _appearance(self.picture, own, settings):
             result.estimates[label] = look.in_image_units(pixel_size)
-            cell = find_cell(self.picture, look, own.coordinates, others, -settings.reach, cancel)
+
+            def find(change: float) -> Cell:
+                odds = -settings.reach - change
+                return find_cell(self.picture, look, own.coordinates, others, odds, cancel)
+
+            cell = extra.best_cell(find) if extra else find(0.0)
             problem = regions_problem(self.picture, look, cell, own, self.neighbours, settings)
         if problem is not None:  # otherwise the image is blank here, and the marks are the object
             reach = int(np.abs(list(self.neighbours)).max())
             found = outline(problem, reach, settings.clean_up, cancel)
+            found = extra.applied(problem, found.mask, cancel) if extra else found
             tight = boxes.around_mask(found.mask)
             box, mask = boxes.out_of(tight, problem.box), found.mask[tight]
             result.add_energy(found.energy)

@@ -38,21 +38,21 @@ def outline(problem: Problem, reach: int, clean_up: bool, cancel: Cancel) -> Out
     if likely is not None and unsure is not None:
         inside = marked | (likely & ~unsure & ~barred)
         outside = ~inside & (barred | ~unsure)
-        band = _dilated(~inside, reach) & _dilated(~outside, reach)
+        band = dilated(~inside, reach) & dilated(~outside, reach)
     sites = Sites(marked.shape, band)
     energy = energy_of(priors, sites)
     energy.fix(sites.read(inside), sites.read(outside))
     cut = inside.copy()
     sites.write(cut, minimize(energy, cancel=cancel).inside)
 
-    kept = _parts_touching(cut, marked) if clean_up else cut
+    kept = parts_touching(cut, marked) if clean_up else cut
     mask = _without_holes(kept, barred) if clean_up else cut
     counts = [int(np.count_nonzero(change)) for change in (mask > cut, mask < cut)]
     cleanup = dict(zip(("filled", "dropped"), counts, strict=True))
     return Outline(mask, energy.score(sites.read(mask)), cleanup)
 
 
-def _dilated(mask: np.ndarray, reach: int) -> np.ndarray:
+def dilated(mask: np.ndarray, reach: int) -> np.ndarray:
     """By a square or cube. Shifted slices are many times quicker than scipy's morphology."""
     grown = mask.copy()
     for axis in list(range(mask.ndim)) * reach:
@@ -62,9 +62,9 @@ def _dilated(mask: np.ndarray, reach: int) -> np.ndarray:
     return grown
 
 
-def _parts_touching(mask: np.ndarray, marks: np.ndarray) -> np.ndarray:
+def parts_touching(mask: np.ndarray, marks: np.ndarray) -> np.ndarray:
     parts, count = ndi.label(mask)
-    if count == 1:
+    if count == 1 and (marks & mask).any():
         return mask
     touched = np.zeros(count + 1, bool)
     touched[parts[marks & mask]] = True
@@ -76,4 +76,4 @@ def _without_holes(mask: np.ndarray, barred: np.ndarray) -> np.ndarray:
     open_ = np.ones(mask.shape, bool)
     interior = tuple(slice(1, -1) if size > 1 else slice(None) for size in mask.shape)
     open_[interior] = barred[interior]
-    return ~_parts_touching(~mask, open_) if (open_ > mask).any() else np.ones_like(mask)
+    return ~parts_touching(~mask, open_) if (open_ > mask).any() else np.ones_like(mask)

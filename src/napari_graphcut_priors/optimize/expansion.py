@@ -1,12 +1,24 @@
-"""Many labels, by expansion moves (Boykov, Veksler and Zabih, TPAMI 2001)."""
+"""Many labels, by expansion moves (Boykov, Veksler and Zabih, TPAMI 2001).
 
-from collections.abc import Sequence
+Label costs follow Delong, Osokin, Isack and Boykov (IJCV 2012).
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..base.control import Cancel
 from ..mincut import BinaryEnergy, Offset, Sites, minimize
+
+
+class Links(NamedTuple):
+    """Pairs of sites, by number, in a graph that is no grid."""
+
+    tails: np.ndarray
+    heads: np.ndarray
+    weights: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -21,6 +33,12 @@ class PottsEnergy:
     """Per label, a per-site array. Infinity rules the label out there."""
     weights: dict[Offset, np.ndarray]
     """Per offset, an array over `sites.pairs(offset)`."""
+    links: Links | None = None
+    label_costs: np.ndarray | None = None
+    """Per label, what it costs to use it at all."""
+    groups: np.ndarray | None = None
+    """Per label, its group. A border within a group pays only `inner_share` of its weight."""
+    inner_share: float = 1.0
 
     def paid(self, labels: np.ndarray) -> np.ndarray:
         paid = np.zeros(labels.shape, np.float32)
@@ -29,41 +47,127 @@ class PottsEnergy:
         return paid
 
     def score(self, labels: np.ndarray) -> dict[str, float]:
-        borders = 0.0
-        for offset, weight in self.weights.items():
-            tail, head = self.sites.pairs(offset)
-            borders += float(weight[labels[tail] != labels[head]].sum(dtype=float))
-        return {"unary": float(self.paid(labels).sum(dtype=float)), "contrast": borders}
+        borders = sum(
+            float((weight * self._apart(labels[tail], labels[head])).sum(dtype=float))
+            for _, tail, head, weight in self._pairs()
+        )
+        terms = {"unary": float(self.paid(labels).sum(dtype=float)), "contrast": float(borders)}
+        if self.label_costs is not None:
+            terms["label costs"] = self.label_cost(labels)
+        return terms
+
+    def label_cost(self, labels: np.ndarray) -> float:
+        if self.label_costs is None:
+            return 0.0
+        return float(self.label_costs[self._totals(labels) > 0].sum())
 
     def move(self, labels: np.ndarray, label: int) -> BinaryEnergy:
-        """The choice, for each site, between its present label and `label` (inside)."""
-        energy, has_it = BinaryEnergy(self.sites), labels == label
-        ruled_out = np.isinf(self.costs[label])
-        gain = np.where(ruled_out, 0, self.costs[label]) - self.paid(labels)
-        for offset, weight in self.weights.items():
-            tail, head = self.sites.pairs(offset)
-            # A border between two other labels is paid for unless both ends move.
-            border = (labels[tail] != labels[head]) & ~has_it[tail] & ~has_it[head]
-            half = border * weight * np.float32(0.5)
-            gain[tail] -= half
-            gain[head] -= half
-            energy.add_pairs("contrast", offset, weight - half)
-        energy.add_unary("unary", gain)
-        energy.fix(has_it, ruled_out)
+        """The choice, for each site, between its present label and `label` (inside).
+
+        It leaves out the cost of `label` itself, which every move that gains a site pays alike.
+        """
+        energy = self.choice(labels, np.full_like(labels, label))
+        if self.label_costs is not None:
+            self._add_refunds(energy, labels, label, self.label_costs)
         return energy
 
+    def choice(self, outside: np.ndarray, inside: np.ndarray) -> BinaryEnergy:
+        """The choice between two labellings, less a constant and without label costs.
 
-def expand(energy: PottsEnergy, labels: np.ndarray, cancel: Cancel = None) -> np.ndarray:
-    """Improve allowed `labels` until no label can gain by expanding. One label takes one cut."""
+        One cut can make it if `inside` is one label, or one group that `outside` does not use.
+        """
+        energy = BinaryEnergy(self.sites)
+        staying, moving = self.paid(outside), self.paid(inside)
+        must, ruled_out = np.isinf(staying), np.isinf(moving)
+        gain = np.where(ruled_out, 0, moving) - np.where(must, 0, staying)
+        uniform = all(x.size and x.min() == x.max() for x in (outside, inside))
+        for offset, tail, head, weight in self._pairs():
+            if uniform:
+                shared = weight * self._apart(outside.flat[0], inside.flat[0])
+            else:
+                neither, both = (self._apart(x[tail], x[head]) for x in (outside, inside))
+                only_tail = self._apart(inside[tail], outside[head])
+                only_head = self._apart(outside[tail], inside[head])
+                half, lean, change = weight * np.float32(0.5), only_tail - only_head, both - neither
+                shared = half * ((only_tail - neither) + (only_head - both))
+                for end, share in ((tail, change + lean), (head, change - lean)):
+                    if offset is None:
+                        np.add.at(gain, end, half * share)
+                    else:
+                        gain[end] += half * share
+            if offset is None:
+                energy.add_arcs("contrast", [tail, head], [head, tail], np.tile(shared, 2))
+            else:
+                energy.add_pairs("contrast", offset, shared)
+        energy.add_unary("unary", gain)
+        energy.fix(must | (outside == inside), ruled_out)
+        return energy
+
+    def _add_refunds(
+        self, energy: BinaryEnergy, labels: np.ndarray, label: int, prices: np.ndarray
+    ) -> None:
+        """A node per other label earns that label's cost back, if all its sites move."""
+        # Extra nodes slow the cut, so a label gets none if giving it up can never pay.
+        least = self._totals(labels, energy.unaries[0].cost) - prices
+        for _, tail, head, weight in self._pairs():
+            border = labels[tail] != labels[head]
+            for end in (tail, head):
+                least -= self._totals(labels[end][border], weight[border])
+        stuck = self._totals(labels[energy.fixed_outside]) > 0
+        for other in np.flatnonzero((least <= 0) & ~stuck & (prices > 0)):
+            if other != label and (members := np.flatnonzero(labels == other)).size:
+                node = energy.add_nodes("label costs", [-prices[other]])
+                energy.add_arcs("label costs", node, members, prices[other])
+
+    def _totals(self, labels: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
+        count, values = len(self.costs), None if values is None else values.ravel()
+        return np.bincount(labels.ravel(), values, count)[:count]
+
+    def _pairs(self) -> Iterator[tuple[Offset | None, Any, Any, np.ndarray]]:
+        for offset, weight in self.weights.items():
+            yield offset, *self.sites.pairs(offset), weight
+        if self.links is not None:
+            yield None, *self.links
+
+    def _apart(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """The share of its weight that each pair of labels pays."""
+        if self.groups is None:
+            return (first != second).astype(np.float32)
+        shares = np.where(self.groups[:, None] == self.groups, self.inner_share, 1)
+        np.fill_diagonal(shares, 0)
+        return shares.astype(np.float32)[first, second]
+
+
+def expand(
+    energy: PottsEnergy, labels: np.ndarray, cancel: Cancel = None, sweeps: int | None = None
+) -> np.ndarray:
+    """Improve allowed `labels` until no label can gain by expanding, or for so many `sweeps`.
+
+    One label takes one cut.
+    """
     labels, count = labels.copy(), len(energy.costs)
-    label = settled = 0
-    while settled < count:
+    moves = settled = 0
+    while settled < count and (sweeps is None or moves < sweeps * count):
+        label = moves % count
         move, before = energy.move(labels, label), labels == label
-        moved = minimize(move, cancel=cancel).inside
-        better = (moved > before).any() and (
-            count == 1 or sum(move.score(moved).values()) < sum(move.score(before).values())
-        )
+        cut = minimize(move, cancel=cancel)
+        better = bool((cut.inside > before).any())
+        if better and (count > 1 or energy.label_costs is not None):
+            unused = energy.label_costs is not None and not before.any()
+            price = energy.label_cost(np.array([label])) if unused else 0.0
+            after = price + sum(move.score(cut.inside, cut.extra).values())
+            better = after < sum(move.score(before, np.zeros_like(cut.extra)).values())
         if better:
-            labels[moved] = label
-        label, settled = (label + 1) % count, 1 if better else settled + 1
+            labels[cut.inside] = label
+        moves, settled = moves + 1, 1 if better else settled + 1
     return labels
+
+
+def best_labels(
+    energy: PottsEnergy, labels: np.ndarray, cancel: Cancel = None, sweeps: int | None = None
+) -> np.ndarray:
+    """As `expand`, but two labels that cost nothing to use take one cut, which is exact."""
+    if len(energy.costs) != 2 or energy.label_costs is not None:
+        return expand(energy, labels, cancel, sweeps)
+    choice = energy.choice(np.ones_like(labels), np.zeros_like(labels))
+    return (~minimize(choice, cancel=cancel).inside).astype(labels.dtype)

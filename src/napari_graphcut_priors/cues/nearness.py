@@ -1,0 +1,50 @@
+"""How much nearer each pixel is to one class's marks than to the others', around edges."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .filters import blur
+from .geodesic import geodesic
+
+_FLAT_COST = 0.1
+_FRAME_HANDICAP = 0.15
+
+
+def slope_of(channels: Sequence[np.ndarray] | np.ndarray, sigma: float) -> np.ndarray:
+    """The length of the gradient over all channels."""
+    squares = np.zeros(channels[0].shape, np.float32)
+    for smooth in (blur(channel, sigma) for channel in channels):
+        for axis in np.flatnonzero(np.array(smooth.shape) > 1):
+            squares += np.square(np.gradient(smooth, axis=axis))
+    return np.sqrt(squares)
+
+
+def frame_of(shape: tuple[int, ...]) -> np.ndarray:
+    """The sides of an image. A stack's first and last slice are none: objects run through them."""
+    frame = np.ones(shape, bool)
+    frame[..., 1:-1, 1:-1] = False
+    return frame
+
+
+def remoteness(features: np.ndarray, marked: np.ndarray, surround: int | None) -> np.ndarray:
+    """Per class, d / (d + d'): geodesic distances to its own marks and to any others.
+
+    The class `surround` also starts from the image's frame, some way behind its marks.
+    """
+    slope = slope_of(features, 0.5)
+    slope /= slope.mean() or 1
+    slope /= 1 + 5 * blur(slope, 6)  # an edge counts for less amid texture
+    cost = slope / (slope.mean() or 1) + _FLAT_COST
+    distances = np.stack([geodesic(cost, own)[0] for own in marked])
+    if surround is not None:
+        from_frame = geodesic(cost, frame_of(cost.shape))[0]
+        if marked[surround].any():
+            others = marked.any(axis=0) & ~marked[surround]
+            from_frame += (
+                _FRAME_HANDICAP * np.median(distances[surround][others]) if others.any() else 0
+            )
+        np.minimum(distances[surround], from_frame, out=distances[surround])
+    first, second = np.partition(distances, 1, axis=0)[:2]
+    rival = np.where(distances == first, second, first)
+    return (distances + 1e-6) / (distances + rival + 2e-6)
