@@ -15,7 +15,12 @@ contributions:
     - id: napari-graphcut-priors.spinal_cord
       title: Download the rat spinal cord image
       python_name: napari_graphcut_priors.widgets.samples:spinal_cord
+    - id: napari-graphcut-priors.regions
+      title: Regions
+      python_name: napari_graphcut_priors.widgets.regions:RegionsPanel
   widgets:
+    - command: napari-graphcut-priors.regions
+      display_name: Regions
     - command: napari-graphcut-priors.cells
       display_name: Outline cells
   menus:

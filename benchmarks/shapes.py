@@ -12,13 +12,9 @@ import numpy as np
 import napari_graphcut_priors as gc
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from figures import TEMPLATES, occluded, overlapping, stroke_in
+from figures import TEMPLATES, iou, occluded, overlapping, stroke_in
 
 BARS = {"background's grey": 70, "object's grey": 160, "a third grey": 245}
-
-
-def iou(a, b):
-    return (a & b).sum() / (a | b).sum()
 
 
 def summary(scores, seconds):

@@ -66,3 +66,15 @@ def overlapping(seed, noise=15):
         image[mask], shown[mask] = grey, label
     seeds = sum(label * stroke_in(shown == label, rng) for label in (1, 2, 3))
     return image + rng.normal(0, noise, image.shape), seeds, masks
+
+
+def iou(a, b):
+    return (a & b).sum() / (a | b).sum()
+
+
+def dumbbell(noise=6.0, right_grey=170.0):
+    """The image, and two discs that merge with no edge between them."""
+    y, x = np.indices((80, 120))
+    left, right = (np.hypot(y - 40, x - centre) < 20 for centre in (38, 72))
+    image = np.where(left, 170.0, np.where(right, right_grey, 60.0))
+    return image + np.random.default_rng(0).normal(0, noise, image.shape), left, right

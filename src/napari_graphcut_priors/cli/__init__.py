@@ -7,6 +7,8 @@ from importlib import import_module
 COMMANDS = [
     "demo",
     "em",
+    "regions",
+    "shapes",
 ]
 """Each is a module here, with a docstring, `add_arguments` and `run`."""
 

@@ -56,9 +56,10 @@ class Solution(NamedTuple):
 class Solver:
     """Making one cuts the coarse grid; `finished` goes on to the pixels."""
 
-    def __init__(self, window: Window, task: Task) -> None:
+    def __init__(self, window: Window, task: Task, reach: float = 1.0) -> None:
         self.window, self.task = window, task
         self.parts: Parts | None = None
+        self._terms: dict[int, Sequence[Term]] = {}
         settings, grid = task.settings, window.coarse
         _check_size(grid, task.count)
         self._marked = np.zeros((task.count, *window.cells), bool)
@@ -67,42 +68,54 @@ class Solver:
         self._remote = np.full(self._marked.shape, 0.5, np.float32)
         if task.count > 1:
             features = grid.samples.features.reshape(-1, *window.cells)
-            self._remote = remoteness(features, self._marked, task.surround)
+            self._remote = remoteness(features, self._marked, task.surround, reach)
         self._rest = self._other_costs(grid)
         self.labels = np.where(self._allowed, self._remote, np.inf).argmin(axis=0)
         self.groups, self.dropped = np.arange(task.count), 0
 
-        trust = np.clip(1 - self._remote / 0.35, 0, 1) * (settings.nearness > 0)
-        if task.surround is not None and not self._marked[task.surround].any():
-            trust[task.surround] += frame_of(window.cells)
-        for _ in range(1 + settings.refits if task.count > 1 else 0):
-            self._examples = _examples(trust, self._marked)
-            before, self._looks = self.labels, self._learned(grid, coarse=True)
-            self.labels = self._cut(grid, self._allowed, before)
-            self.labels = self._connected(self.labels, self._marked)
-            # What lies near another class's marks is the likeliest to be mislabelled.
-            own = np.equal.outer(self.groups, self.labels)
-            trust = own * (1.0 if task.surround is None else _doubt(self._remote, task.surround))
-            if np.count_nonzero(before != self.labels) < 5e-4 * before.size:
-                break
+        self._learn_in_turn()
         if settings.sub_models or task.count == 1:
             extra = np.where(self._allowed, sum(self._rest.values()), np.inf)
-            self.parts, self.labels = find_parts(
-                grid, extra, self.labels, task.model, settings, task.cancel
-            )
-            self.groups, self._looks = self.parts.groups, self.parts.costs(grid.samples)
-            self.labels = self._connected(self.labels, self._marked)
-        self._sizes = np.bincount(self.classes.ravel(), minlength=task.count) * self._cell_volume
-        self._terms = self._terms_on(grid, self._cell_volume)
-        self.labels = self._with_priors(grid, self._allowed, self.labels)
+            found = find_parts(grid, extra, self.labels, task.model, settings, task.cancel)
+            self.parts, self.groups = found[0], found[0].groups
+            self._looks = self.parts.costs(grid.samples)
+            self.labels = self._connected(found[1], self._marked)
+            self.labels = self._with_priors(grid, self._allowed, self.labels)
+
+    def _learn_in_turn(self) -> None:
+        """Learn each class's appearance from what it holds, cut, and start again."""
+        task, grid = self.task, self.window.coarse
+        trust = np.clip(1 - self._remote / 0.35, 0, 1) * (task.settings.nearness > 0)
+        if task.surround is not None and not self._marked[task.surround].any():
+            trust[task.surround] += frame_of(self.window.cells)
+        for done in range(1 + task.settings.refits if task.count > 1 else 0):
+            self._examples = _examples(trust, self._marked)
+            before, self._looks = self.labels, self._learned(grid, coarse=True)
+            self.labels = self._connected(self._cut(grid, self._allowed, before), self._marked)
+            if not done:
+                volume = float((self.window.zoom * task.spacing).prod())
+                self._sizes = np.bincount(self.labels.ravel(), minlength=task.count) * volume
+                self._terms = self._terms_on(grid, volume)
+            self.labels = self._with_priors(grid, self._allowed, self.labels)
+            if np.count_nonzero(before != self.labels) < 5e-4 * before.size:
+                break
+            trust = np.equal.outer(self.groups, self._connected(self.labels, self._marked)) * 1.0
+            if task.surround is not None:  # near other marks, it is the likeliest to be wrong
+                trust[task.surround] *= (1 - self._remote[task.surround]) ** 2
 
     @property
     def classes(self) -> np.ndarray:
         return self.groups[self.labels]
 
     @property
-    def _cell_volume(self) -> float:
-        return float((self.window.zoom * self.task.spacing).prod())
+    def weakness(self) -> float:
+        """What the borders cost on average, which is little where they follow edges."""
+        grid, classes = self.window.coarse, self.classes
+        cut = [
+            weights[np.not_equal(*(classes[end] for end in grid.sites.pairs(offset)))]
+            for offset, weights in grid.borders.items()
+        ]
+        return float(np.concatenate(cut).mean()) if any(map(len, cut)) else np.inf
 
     def finished(self) -> Solution:
         window, task = self.window, self.task
@@ -158,7 +171,7 @@ class Solver:
         task, sites = self.task, grid.sites
         shape = task.count, *sites.values_shape
         remote = np.array([sites.read(resize(r, sites.shape)) for r in self._remote])
-        costs = {"nearness": np.float32(1.5 * task.settings.nearness) * remote}
+        costs = {"nearness": np.float32(2.8 * task.settings.nearness) * remote}
         if task.settings.balloon:
             costs["balloon"] = np.zeros(shape, np.float32)
             costs["balloon"][task.first] = -task.settings.balloon
@@ -251,17 +264,11 @@ class Solver:
         return labels[tuple(nearest)]
 
 
-def _doubt(remote: np.ndarray, surround: int) -> np.ndarray:
-    weights = np.ones_like(remote)
-    weights[surround] = np.square(1 - remote[surround])
-    return weights
-
-
 def _examples(trust: np.ndarray, marked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Cells drawn evenly by `trust`, and their classes. Marks make up a sixth."""
+    """Cells drawn evenly by `trust`, and their classes. Marks make up a third."""
     cells = []
     for weights, own in zip(trust, marked, strict=True):
-        shares = weights / (weights.sum() or 1) + 0.2 * own / (own.sum() or 1)
+        shares = weights / (weights.sum() or 1) + 0.5 * own / (own.sum() or 1)
         ladder = np.cumsum(shares + 1e-12, dtype=float)
         cells.append(ladder.searchsorted((np.arange(_SAMPLES) + 0.5) * (ladder[-1] / _SAMPLES)))
     return np.concatenate(cells), np.repeat(np.arange(len(cells)), _SAMPLES)

@@ -19,7 +19,7 @@ MAX_VALUES = 300_000_000
 """Pixels × (channels + 2) of a window, and sites × labels of a cut: about 4 GB."""
 
 _WORKING_PIXELS = {2: 24_000, 3: 100_000}
-_LIGHTNESS = 0.6
+_LIGHTNESS = 0.7
 """Lightness changes with shading, so it tells objects apart less well than hue does."""
 
 
@@ -124,6 +124,7 @@ def _features(raw: np.ndarray, spacing: np.ndarray) -> np.ndarray:
     """Colours, smoothed as far as their noise calls for."""
     features = colour(raw)
     if len(raw) == 3 and raw.dtype == np.uint8:
+        features[1:] *= 0.6 / (features[0] + 0.1)  # the same hue in sun and shade
         features[0] *= _LIGHTNESS
     noise = math.hypot(*map(noise_level, features))
     spread = math.hypot(*(float(c.ravel()[:: c.size // 20_000 | 1].std()) for c in features))

@@ -65,7 +65,7 @@ class RegionsSettings(Settings):
         description="The cost of a border between parts, as a share of one between classes.",
     )
     refits: int = Field(
-        default=3,
+        default=4,
         ge=0,
         le=20,
         description="How often the appearance is learned again from the result.",

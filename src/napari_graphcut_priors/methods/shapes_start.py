@@ -62,7 +62,7 @@ def start_of(picture: Picture, marks: Marks, label: int, cancel: Cancel) -> Star
     """The window grows until the object's piece lies within it."""
     box = boxes.around(marks.coordinates[marks.ids == label])
     spacing = np.array(picture.spacing)
-    margin = max(2 * float((boxes.shape_of(box) * spacing).max()), 40)
+    margin = max(2 * float((boxes.shape_of(box) * spacing).max()), 96)
     while True:
         stop_if(cancel)
         box = boxes.grown(box, margin / spacing, picture.box)
@@ -76,10 +76,11 @@ def start_of(picture: Picture, marks: Marks, label: int, cancel: Cancel) -> Star
         own = typical(features, marked)
         ground = typical(features, barred if barred.any() else frame_of(marked.shape))
         noise = math.hypot(*map(noise_level, features))
-        if np.linalg.norm(own - ground) <= max(0.5 * noise, 0.03):
-            if box != picture.box:
-                margin *= 2
-                continue
+        faintness = max(noise, 0.1) / (float(np.linalg.norm(own - ground)) + 1e-6)
+        if faintness > 1 and box != picture.box and 16 * boxes.size_of(box) < MAX_PIXELS:
+            margin *= 2  # the frame may still lie within the object
+            continue
+        if faintness > 4:
             squares = _squares(features, own)  # the object runs into the frame
             ground = typical(features, squares >= np.quantile(squares, 0.9))
         sigma = min(0.5 + 2 * noise / (float(np.linalg.norm(own - ground)) + 1e-6), 3)
@@ -96,7 +97,8 @@ def start_of(picture: Picture, marks: Marks, label: int, cancel: Cancel) -> Star
                     if np.linalg.norm(own - local) > 0.3 * np.linalg.norm(own - ground)
                     else ground
                 )
-        reach = 0.6 * np.count_nonzero(piece) ** (1 / len(box))
+        occluded = (dilated(piece, 2) & hidden).any()
+        reach = (1.5 if occluded else 0.6) * np.count_nonzero(piece) ** (1 / len(box))
         if not reaches_open_side(piece, box, picture.box):
             guesses = _guesses(like, piece, marked, reach, spacing)
             if not reaches_open_side(np.any(guesses, axis=0), box, picture.box):

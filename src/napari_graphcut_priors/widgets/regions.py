@@ -1,0 +1,188 @@
+"""The panel that segments any image by appearance, with priors and templates."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from magicgui import widgets
+from napari import layers
+from napari.components import ViewerModel
+
+from ..annotation.document import blank
+from ..annotation.regions import RegionPainter
+from ..annotation.regions_choices import unpacked
+from ..base.planes import Position
+from ..methods.prior_choices import Target
+from ..methods.result import Patch
+from .class_list import ClassPanel
+from .layers import check_same_grid, placement, redraw, shown_axes
+from .parts import plain_label
+from .workspace import Workspace
+
+_PRIORS = (
+    "priors_for",
+    "match_template",
+    "match_volume",
+    "volume",
+    "volume_tolerance",
+    "match_histogram",
+    "match_bin_counts",
+    "match_moments",
+)
+_SAME_LAYER = "This panel's classes"
+
+
+class RegionsPanel(ClassPanel[RegionPainter]):
+    tool_class = RegionPainter
+    layer_name = "Regions"
+
+    def __init__(self, napari_viewer: ViewerModel) -> None:
+        super().__init__(napari_viewer)
+        self.overlay: layers.Labels | None = None
+        self._drawn: tuple[Workspace | None, list[Patch]] = None, []
+        self.classes.setMaximumHeight(5 * self.fontMetrics().lineSpacing())
+        self.source_picker = widgets.ComboBox(
+            label="Examples from",
+            choices=self._sources,
+            tooltip="The layer whose objects you point at for a template or a target.",
+        )
+        self.examples = plain_label()
+        controls = [self.form.controls[name] for name in _PRIORS]
+        for control in controls:
+            self._rest.remove(control)
+        pointing = "the object that you point at"
+        buttons = [
+            (
+                self.button("Use as template", f"Add {pointing}.", self.use_as_template, "U"),
+                self.button("Use as target", f"Match {pointing}.", self.use_as_target, "J"),
+            ),
+            (
+                self.button("Target from strokes", "Match this class's strokes.", self.use_strokes),
+                self.button("Forget", "Drop the templates and the target.", self.forget),
+            ),
+        ]
+        form = widgets.Container(widgets=[*controls, self.source_picker])
+        rows = [
+            widgets.Container(widgets=row, layout="horizontal", labels=False) for row in buttons
+        ]
+        self._priors = widgets.Container(widgets=[form, *rows], labels=False)
+        for container in (form, *rows, self._priors):
+            container.margins = (0, 0, 0, 0)
+        self._priors.native.layout().addWidget(self.examples)
+        self.priors_section = self.fold("Priors", self._priors.native)
+        self.column.removeWidget(self.priors_section)
+        self.column.insertWidget(self.column.indexOf(self.status) + 1, self.priors_section)
+        self._rest.append(
+            self.button("Split without strokes", "Divide the image by colour alone.", self.split)
+        )
+        self.start()
+
+    def use_as_template(self) -> None:
+        self._with_example(self.tool.take_template, "template")
+
+    def use_as_target(self) -> None:
+        self._with_example(self.tool.take_target, "target")
+
+    def use_strokes(self) -> None:
+        self.tool.take_target_from_strokes(self.chosen, self._plane(self.viewer.dims.point))
+
+    def forget(self) -> None:
+        self.tool.forget_examples()
+
+    def split(self) -> None:
+        self.tool.split(self._plane(self.viewer.dims.point))
+
+    def hint(self) -> str:
+        if not self.tool.visible_sheets():
+            return "Scribble on the object. Then press G and scribble on what is around it."
+        return "Scribble where the result is wrong, or tick a prior. Ctrl+Z undoes."
+
+    def refresh(self) -> None:
+        super().refresh()
+        choices = self.tool.choices
+        try:
+            text = f"Templates: {len(unpacked(choices.templates))}. "
+            if choices.target:
+                target = Target(*unpacked(choices.target))
+                text += f"Target size: {target.mask.sum() * target.spacing.prod():.6g}."
+        except ValueError as error:
+            text = str(error)
+        self.examples.setText(text if choices.target else text + "No target.")
+        self._draw(self.tool.overlays())
+
+    def _draw(self, patches: list[Patch]) -> None:
+        """Show the aligned templates or the parts, in a layer that is only for looking at."""
+        workspace, (owner, before) = self.workspace, self._drawn
+        assert workspace is not None
+        if owner is workspace and list(map(id, patches)) == list(map(id, before)):
+            return
+        if self.overlay is not None and (
+            owner is not workspace or self.overlay not in self.viewer.layers
+        ):
+            if self.overlay in self.viewer.layers:
+                self.viewer.layers.remove(self.overlay)
+            self.overlay, before = None, []
+        self._drawn = workspace, patches
+        if self.overlay is None and patches:
+            data, ink = blank(workspace.document.shape, np.uint8), workspace.ink
+            place = placement(workspace.labels)
+            self.overlay = layers.Labels(data, name="Templates and parts", opacity=0.8, **place)
+            self.overlay.new_colormap(seed=1)
+            self.overlay.editable = False
+            stack = self.viewer.layers
+            stack.insert(
+                stack.index(workspace.labels) + 1 if workspace.labels in stack else len(stack),
+                self.overlay,
+            )
+            if ink is not None:
+                self.paint_with(ink)
+        if self.overlay is not None:
+            for box, mask, label in [p._replace(label=0) for p in before] + patches:
+                self.overlay.data[box] = np.where(mask, np.uint8(label), self.overlay.data[box])
+            for box, *_ in before + patches:
+                redraw(self.overlay, box)
+
+    def _with_example(
+        self, take: Callable[[Any, tuple[int, ...], Position], None], noun: str
+    ) -> None:
+        workspace = self.workspace
+        assert workspace is not None
+
+        def act() -> None:
+            picked, cursor = self.source_picker.value, self.viewer.cursor.position
+            source = picked if isinstance(picked, layers.Labels) else workspace.labels
+            try:
+                check_same_grid(workspace.image, source)
+            except ValueError as error:
+                self.say(str(error))
+            else:
+                self.say("")
+                take(source.data, self._pixel(cursor), self._plane(cursor))
+
+        if self.underMouse():
+            self.say(f"Click the object to use as the {noun}.")
+            workspace.on_next_click(act)
+        else:
+            act()
+
+    def _pixel(self, world: Any) -> tuple[int, ...]:
+        assert self.workspace is not None
+        return tuple(round(float(x)) for x in self.workspace.labels.world_to_data(world))
+
+    def _plane(self, world: Any) -> Position:
+        """The plane on the screen, at a point in the world."""
+        assert self.workspace is not None
+        shown, shape = shown_axes(self.workspace.canvas.layer), self.workspace.document.shape
+        point = np.clip(self._pixel(world), 0, np.subtract(shape, 1)).tolist()
+        return tuple(None if axis in shown else index for axis, index in enumerate(point))
+
+    def _labels(self, _: Any = None) -> list[tuple[str, Any]]:
+        overlay = getattr(self, "overlay", None)
+        return [(name, x) for name, x in super()._labels() if x is not overlay]
+
+    def _sources(self, _: Any = None) -> list[tuple[str, Any]]:
+        return [(_SAME_LAYER, _SAME_LAYER), *self._labels()[:-1]]
+
+    def _refresh_pickers(self) -> None:
+        self.source_picker.reset_choices()
+        super()._refresh_pickers()
