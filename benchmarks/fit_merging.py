@@ -25,7 +25,7 @@ from napari_graphcut_priors.cues import merging
 from napari_graphcut_priors.cues.basins import OBJECT, add_rows, basins
 from napari_graphcut_priors.cues.cell import FIRST_REACH, SCALES
 from napari_graphcut_priors.cues.filters import blur, resize
-from napari_graphcut_priors.cues.membranes import estimate, membranes, on_grid
+from napari_graphcut_priors.cues.membranes import estimate, membranes, on_grid, sampled
 from napari_graphcut_priors.cues.picture import Picture
 from napari_graphcut_priors.io.synthetic import em_stack
 
@@ -95,14 +95,7 @@ def varied(image, truth, rng):
         image = blur(image, rng.uniform(0.5, 1.3) * zoom)
     if rng.random() < 0.35:
         image = image + rng.normal(0, rng.uniform(0, 0.6) * image.std(), shape)
-    return image, nearest(truth, shape)
-
-
-def nearest(labels, shape):
-    centres = [
-        (np.arange(new) + 0.5) * old / new for new, old in zip(shape, labels.shape, strict=True)
-    ]
-    return labels[np.ix_(*(c.astype(int) for c in centres))]
+    return image, sampled(truth, shape)
 
 
 def first_judge(traits):
@@ -122,7 +115,7 @@ def borders_met(job):
     chances = np.sqrt(areas) * (areas > 120) * (np.arange(areas.size) > 0)
 
     def judge_in(box, labels):
-        ids, dense = np.unique(nearest(truth[box], labels.shape), return_inverse=True)
+        ids, dense = np.unique(sampled(truth[box], labels.shape), return_inverse=True)
         cells = labels.ravel().astype(int) * ids.size + dense.ravel()
         overlap = np.bincount(cells, minlength=(labels.max() + 1) * ids.size).reshape(-1, ids.size)
         overlap = overlap[:, ids > 0].astype(np.float32, order="C")

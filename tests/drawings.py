@@ -1,6 +1,7 @@
 """Small images whose right answer is known."""
 
 import numpy as np
+from scipy import ndimage as ndi
 
 from napari_graphcut_priors import Marks
 from napari_graphcut_priors.annotation.strokes import Stroke
@@ -59,3 +60,13 @@ def stroke(centre, ink=1, radius=2, held=()):
     )
     points = np.hstack([np.tile(np.array(held, int), (len(points), 1)), points])
     return Stroke(points, np.full(len(points), ink), (len(held), len(held) + 1))
+
+
+def tubes(*slices, shape=(96, 128), noise=8):
+    """A stack from lists of (y, x, radius) per slice. Touching discs join. Also their insides."""
+    inside = np.zeros((len(slices), *shape), bool)
+    for plane, discs in zip(inside, slices, strict=True):
+        for *centre, radius in discs:
+            plane |= distance(shape, centre) < radius
+    walls = np.array([ndi.binary_dilation(plane, dab((7, 7), 3, 3)) for plane in inside]) & ~inside
+    return noisy(np.where(walls, MEMBRANE, CYTOPLASM), noise), inside

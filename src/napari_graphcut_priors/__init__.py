@@ -4,9 +4,23 @@ Importing this package loads neither Qt nor napari.
 """
 
 from .base.control import Cancelled
+from .methods.edit import edit
 from .methods.em import segment_em
 from .methods.marks import Marks
-from .methods.result import Patch, Result
-from .methods.settings import EMSettings
+from .methods.propagate import propagate
+from .methods.result import Patch, Result, Stop
+from .methods.settings import EditSettings, EMSettings, PropagateSettings
 
-__all__ = ["Cancelled", "EMSettings", "Marks", "Patch", "Result", "segment_em"]
+__all__ = [
+    "Cancelled",
+    "EMSettings",
+    "EditSettings",
+    "Marks",
+    "Patch",
+    "PropagateSettings",
+    "Result",
+    "Stop",
+    "edit",
+    "propagate",
+    "segment_em",
+]

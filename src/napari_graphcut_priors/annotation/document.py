@@ -12,9 +12,10 @@ from psygnal import Signal
 from ..base import boxes
 from ..base.blocks import Blocks
 from ..base.boxes import Box
+from ..base.census import Census
+from ..base.stored import filled_blocks
 from ..methods.result import Patch
 from ..methods.settings import Settings
-from .census import Census
 from .changes import EntryChange, PixelChange
 from .history import Change, History, revert
 from .image import Image
@@ -89,7 +90,7 @@ class Document:
         self._preview: list[Change] = []
         self.records = {label: replace(r, sheets=()) for label, r in self.records.items()}
         self.blocks = blocks = Blocks.of(self.shape)
-        filled = () if labels is None else blocks.touching()
+        filled = () if labels is None else filled_blocks(labels, blocks)
         self.census = Census(lambda box: self.labels[box], blocks, filled)
         self.state.pop("current", None)
         self.state["highest"] = 0
@@ -132,7 +133,7 @@ class Document:
         hidden = [(c.box, c.mask, c.values) for c in self._preview if isinstance(c, PixelChange)]
 
         def read(index: tuple[int | slice, ...]) -> np.ndarray:
-            box = tuple(i if isinstance(i, slice) else slice(i, i + 1) for i in index)
+            box = boxes.as_box(index, self.shape)
             values = np.array(labels[box])
             for place, mask, before in reversed(hidden):
                 if boxes.size_of(both := boxes.overlap(place, box)):

@@ -34,6 +34,12 @@ def whole(shape: Sequence[int]) -> Box:
     return tuple(slice(0, size) for size in shape)
 
 
+def as_box(index: tuple[int | slice, ...], shape: Sequence[int]) -> Box:
+    """The box that an index of integers and plain slices covers."""
+    spans = (i if isinstance(i, slice) else slice(i, i + 1) for i in index)
+    return tuple(slice(*s.indices(n)[:2]) for s, n in zip(spans, shape, strict=True))
+
+
 def around(coordinates: np.ndarray) -> Box:
     """The tightest box around points, one to a row."""
     return between(coordinates.min(axis=0), coordinates.max(axis=0) + 1)

@@ -1,8 +1,9 @@
 """The cell around some marks, roughly, found in a window that grows until it holds the cell."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +35,46 @@ class Cell(NamedTuple):
     """On the grid of `maps`. It reaches to the middle of the membrane."""
     barred: np.ndarray
     """On the window's own pixels: others' marks, and where there is no data."""
+    sprawl: np.ndarray
+    """Those members that run along much of the window's rim, and so are ground and no cell."""
+
+
+class Growth:
+    """A window around a `core`, whose sides move out where they cramp an object."""
+
+    def __init__(self, picture: Picture, core: Box, width: float, widths: int = 0) -> None:
+        """It starts `widths` membrane widths from the core; by default, `FIRST_REACH`."""
+        self._picture, self._core, self._width = picture, core, width
+        reach = (widths or FIRST_REACH[len(core)]) * width / np.array(picture.spacing)
+        self._reach = np.tile(reach, (2, 1))
+
+    @property
+    def _wanted(self) -> Box:
+        before, after = np.rint(self._reach)
+        return boxes.between(boxes.starts(self._core) - before, boxes.stops(self._core) + after)
+
+    @property
+    def box(self) -> Box:
+        return boxes.overlap(self._wanted, self._picture.box)
+
+    @property
+    def working_pixels(self) -> float:
+        volume = boxes.size_of(self.box) * math.prod(self._picture.spacing)
+        return volume / (PIXEL * self._width) ** len(self._core)
+
+    def cramped(self, read: Box, mask: np.ndarray) -> np.ndarray:
+        """Per end and axis: whether `mask`, over the box `read`, touches a side that can move."""
+        free = [end(read) == end(self._wanted) for end in (boxes.starts, boxes.stops)]
+        rims = [[mask.take(end, axis).any() for axis in range(mask.ndim)] for end in (0, -1)]
+        return np.logical_and(free, rims)
+
+    def grow(self, cramped: np.ndarray) -> None:
+        self._reach *= np.where(cramped, 2.2, 1.15)
+
+
+def on_rung(look: Appearance) -> Appearance:
+    """With widths on fixed rungs, a slightly different estimate gives the very same grids."""
+    return replace(look, width=2 ** (round(3 * math.log2(look.width)) / 3))
 
 
 def find_cell(
@@ -45,58 +86,59 @@ def find_cell(
     cancel: Cancel = None,
 ) -> Cell:
     """`marks` are coordinates; `others` says of each pixel in a box: FREE, RIVAL or WALL."""
-    # On fixed rungs, a slightly different estimate still gives the very same grids.
-    look = replace(look, width=2 ** (round(3 * math.log2(look.width)) / 3))
-    ndim, core = len(picture.shape), boxes.around(marks)
-    reach = np.tile(FIRST_REACH[ndim] * look.width / np.array(picture.spacing), (2, 1))
-    while True:
-        margins = np.rint(reach)
-        wanted = boxes.between(boxes.starts(core) - margins[0], boxes.stops(core) + margins[1])
-        box = boxes.overlap(wanted, picture.box)
-        volume = boxes.size_of(box) * math.prod(picture.spacing)
-        if volume > MAX_WINDOW * (PIXEL * look.width) ** ndim:
-            raise ValueError(
-                f"The object at {tuple(marks[0].tolist())} has no outline within a window of "
-                f"{boxes.shape_of(box)} pixels. Check `boundary`, or mark background around it."
-            )
-        window = picture.read(box, look.levels, marks)
-        owners = others(window.box)
-        if window.void is not None:
-            owners[window.void] = WALL
-        open_sides = np.array(
-            [end(window.box) == end(wanted) for end in (boxes.starts, boxes.stops)]
-        )
-        votes: list[Cell] = []
-        for scale in SCALES if ndim == 2 else [1.0]:
-            maps = membranes(picture, window, replace(look, width=scale * look.width))
-            members = _members(maps, window.box, marks, owners, least_odds, cancel)
-            votes.append(Cell(window, maps, members, owners != FREE))
-            cell, settled = _vote(votes)
-            rims = [[cell.members.take(end, axis).any() for axis in range(ndim)] for end in (0, -1)]
-            cramped = open_sides & rims
-            if settled or (cramped.any() and len(votes) == 1):
-                break
-        if not cramped.any():
+    look = on_rung(look)
+    growth = Growth(picture, boxes.around(marks), look.width)
+    while growth.working_pixels <= MAX_WINDOW:
+        window = picture.read(growth.box, look.levels, marks)
+        given = picture, look, window, marks, others(window.box), least_odds, cancel
+        votes = _votes(partial(rough_cell, *given), SCALES if len(window.box) == 2 else [1.0])
+        cell = next(votes)
+        if not growth.cramped(window.box, cell.members).any():
+            cell = [cell, *votes][-1]
+        if not (cramped := growth.cramped(window.box, cell.members)).any():
             cell.members[on_grid(window.box, marks, cell.members.shape)] = True
             return cell
-        reach *= np.where(cramped, 2.2, 1.15)
+        growth.grow(cramped)
+    raise ValueError(
+        f"The object at {tuple(marks[0].tolist())} has no outline within a window of "
+        f"{boxes.shape_of(growth.box)} pixels. Check `boundary`, or mark background around it."
+    )
 
 
-def _members(
-    maps: Membranes,
-    box: Box,
+def _votes(at_scale: Callable[[float], Cell], scales: Sequence[float]) -> Iterator[Cell]:
+    """The majority after each scale's vote, until another vote could barely change it."""
+    votes = [at_scale(scales[0])]
+    yield votes[0]
+    for scale in scales[1:]:
+        votes.append(at_scale(scale))
+        cell = votes[1]  # at the middle scale
+        share = np.mean([resize(vote.members, cell.members.shape) for vote in votes], axis=0)
+        yield cell._replace(members=share >= 0.5)
+        if np.count_nonzero(np.abs(share - 0.5) < 0.2) < 0.04 * share.sum():
+            return
+
+
+def rough_cell(
+    picture: Picture,
+    look: Appearance,
+    window: Window,
     marks: np.ndarray,
     others: np.ndarray,
     least_odds: float,
     cancel: Cancel,
-) -> np.ndarray:
+    scale: float = 1.0,
+) -> Cell:
+    """The merged regions that hold the marks, in one window and at one scale."""
+    maps = membranes(picture, window, replace(look, width=scale * look.width))
+    if window.void is not None:
+        others = np.where(window.void, WALL, others)
     shape = maps.dark.shape
     owners = np.zeros(shape, np.uint8)
     if (walls := others == WALL).any():
         owners[resize(walls, shape) > 0.3] = WALL
     rivals = np.column_stack(np.unravel_index(np.flatnonzero(others == RIVAL), others.shape))
     owners[on_grid(boxes.whole(others.shape), rivals, shape)] = RIVAL
-    owners[on_grid(box, marks, shape)] = OBJECT
+    owners[on_grid(window.box, marks, shape)] = OBJECT
     labels, graph = basins(maps, owners)
     sides = None
     if rivals.size:
@@ -104,14 +146,7 @@ def _members(
         nearest = geodesic(cost, np.where(owners == WALL, FREE, owners))[1]
         sides = np.bincount(labels.ravel(), (nearest == OBJECT).ravel()) > graph.regions[:, 0] / 2
     region_of, graph = merge(graph, len(shape), least_odds, sides, cancel=cancel)
-    return (graph.owners == OBJECT)[region_of].take(labels)
-
-
-def _vote(votes: list[Cell]) -> tuple[Cell, bool]:
-    """The majority, on the middle scale's grid, and whether another vote could barely change it."""
-    if len(votes) == 1:
-        return votes[0], False
-    cell = votes[1]
-    share = np.mean([resize(vote.members, cell.members.shape) for vote in votes], axis=0)
-    disputed = np.count_nonzero(np.abs(share - 0.5) < 0.2)
-    return cell._replace(members=share >= 0.5), bool(disputed < 0.04 * share.sum())
+    marked, on_rim = graph.owners == OBJECT, graph.regions[:, -1]
+    sprawls = marked & (on_rim > 0.3 * on_rim.sum())
+    members, sprawl = (chosen[region_of].take(labels) for chosen in (marked, sprawls))
+    return Cell(window, maps, members, others != FREE, sprawl)

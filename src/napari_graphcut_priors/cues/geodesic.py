@@ -1,12 +1,13 @@
 """Distances along the cheapest paths through an image."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..base.jit import kernel
 
 
 def geodesic(
-    cost: np.ndarray, sources: np.ndarray, limit: float = np.inf
+    cost: np.ndarray, sources: np.ndarray, limit: float = np.inf, spacing: ArrayLike = 1.0
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each pixel's distance to the non-zero `sources`, and the value of the nearest.
 
@@ -18,7 +19,7 @@ def geodesic(
     offsets = np.argwhere(np.ones((3,) * cost.ndim)) - 1
     offsets = offsets[offsets.any(axis=1)]
     steps = offsets @ padded.strides // padded.itemsize
-    halves = np.linalg.norm(offsets, axis=1).astype(np.float32) / 2
+    halves = np.linalg.norm(offsets * np.asarray(spacing), axis=1).astype(np.float32) / 2
     distance = _dijkstra(padded.ravel(), nearest.ravel(), steps, halves, np.float32(limit))
     interior = (slice(1, -1),) * cost.ndim
     return distance.reshape(padded.shape)[interior], nearest[interior]

@@ -97,7 +97,19 @@ def estimate(
         return None
     # Where lines are too crowded or noisy to measure, their flanks still show their width.
     width = width or found or membrane_width(plane, spacing, True) or _USUAL_WIDTH
+    return appearance_of(plane, levels, spacing, edges, width, contrast, noise)
 
+
+def appearance_of(
+    plane: Window,
+    levels: Levels,
+    spacing: tuple[float, ...],
+    edges: bool,
+    width: float,
+    contrast: float | None,
+    noise: float | None,
+) -> Appearance | None:
+    """The rest of `estimate`, for a 2D window in which the width is known."""
     span = levels.high - levels.low
     grain = _noise(plane) if noise is None else noise / span
     lines = _line_image(plane, spacing, width, edges)
@@ -138,6 +150,13 @@ def on_grid(box: Box, coordinates: np.ndarray, shape: tuple[int, ...]) -> tuple[
     """Where image coordinates fall on a grid of `shape` that covers `box`, as an index."""
     scaled = (coordinates - boxes.starts(box) + 0.5) * shape / boxes.shape_of(box)
     return tuple(scaled.astype(np.intp).T)
+
+
+def sampled(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Labels or a mask on another grid over the same box, by nearest neighbours."""
+    for axis, (old, new) in enumerate(zip(values.shape, shape, strict=True)):
+        values = values.take(((np.arange(new) + 0.5) * old / new).astype(np.intp), axis)
+    return values
 
 
 def _line_image(

@@ -48,14 +48,16 @@ class Picture:
     def box(self) -> Box:
         return boxes.whole(self.shape)
 
-    def slice(self, z: int) -> "Picture":
+    def slice(self, z: int, axis: int = 0) -> "Picture":
         """One plane of a stack, still unread."""
-        position: list[int | None] = [z, None, None]
+        position = [z if other == axis else None for other in range(3)]
         if (channel_axis := self.channel_axis) is not None:
             position.insert(channel_axis, None)
-            channel_axis = max(channel_axis - 1, 0)
+            channel_axis -= axis < channel_axis
+        sizes = np.delete(self.spacing, axis)
+        spacing = tuple((sizes / sizes.min()).tolist())
         plane = Plane(self.array, tuple(position))
-        return replace(self, array=plane, spacing=self.spacing[1:], channel_axis=channel_axis)
+        return replace(self, array=plane, spacing=spacing, channel_axis=channel_axis)
 
     def raw(self, box: Box) -> np.ndarray:
         """The stored values, channels first."""

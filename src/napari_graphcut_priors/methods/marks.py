@@ -87,3 +87,28 @@ def check_shape(array: Any, shape: tuple[int, ...], name: str) -> None:
             f"{name} has shape {tuple(array.shape)}, but the image has {shape}. "
             "Give both on one grid, and set channel_axis if the image has channels."
         )
+
+
+def with_background(marks: Marks, background: Any, shape: tuple[int, ...]) -> Marks:
+    """The marks, and those of a dense `background` mask with id 0."""
+    if background is None:
+        return marks
+    check_shape(mask := np.asarray(background), shape, "background")
+    if (clashes := (mask[tuple(marks.coordinates.T)] != 0) & (marks.ids > 0)).any():
+        at = tuple(marks.coordinates[clashes.argmax()].tolist())
+        raise ValueError(f"strokes and background both mark {at}. Remove one of the marks.")
+    points = np.column_stack(np.unravel_index(np.flatnonzero(mask != 0), shape))
+    ids = np.append(marks.ids, np.zeros(len(points), marks.ids.dtype))
+    return Marks(np.vstack([marks.coordinates, points]), ids)
+
+
+def holding(dtype: Any, label: int) -> np.dtype:
+    """The labels' own type if it can hold `label`. Floats become integers."""
+    dtype = np.dtype(dtype).newbyteorder("=")
+    if dtype.kind == "f":
+        dtype = np.dtype(np.uint64 if dtype.itemsize > 4 else np.uint32)
+    if dtype.kind == "b":
+        dtype = np.dtype(np.uint8)
+    if dtype.kind not in "iu":
+        raise ValueError(f"labels must hold whole numbers, not {dtype}.")
+    return dtype if label <= np.iinfo(dtype).max else np.min_scalar_type(label)

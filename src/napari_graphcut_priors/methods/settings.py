@@ -45,7 +45,9 @@ class Settings(BaseModel):
             raise ValueError(" ".join(faults)) from None
 
 
-class EMSettings(Settings):
+class TissueSettings(Settings):
+    """What the methods that follow membranes have in common."""
+
     boundary: Boundary = Field(
         default="dark",
         title="Cells are bounded by",
@@ -75,6 +77,14 @@ class EMSettings(Settings):
         description="A pixel's deviation in grey levels. More noise means more smoothing. "
         "Measured if not given.",
     )
+
+    def given(self, pixel_size: float) -> tuple[float | None, float | None, float | None]:
+        """The width in pixels, the contrast and the noise; None for what is to be measured."""
+        width = self.membrane_width and self.membrane_width / pixel_size
+        return width, self.contrast, self.noise
+
+
+class EMSettings(TissueSettings):
     flux_weight: float = Field(
         default=1.0,
         ge=0,
@@ -110,4 +120,48 @@ class EMSettings(Settings):
         default=0.0,
         ge=0,
         description="Thesis only: the smoothing before the other terms, in pixels.",
+    )
+
+
+class EditSettings(TissueSettings):
+    boundary: Boundary = Field(
+        default="edge",
+        title="Objects are bounded by",
+        description=TissueSettings.model_fields["boundary"].description,
+    )
+    extent: Literal["auto", "slice", "volume"] = Field(
+        default="auto",
+        title="A stroke acts on",
+        description=EMSettings.model_fields["extent"].description,
+    )
+    energy: Literal["regions", "thesis"] = Field(
+        default="regions", description="'thesis' is the energy of Vu (2008), section 6.1."
+    )
+    contrast_sigma: Positive = Field(
+        default=10.0, description="Thesis only: σ of the contrast term, in grey levels."
+    )
+    distance_weight: Positive = Field(
+        default=0.01, description="Thesis only: λ, the price of a change per grey level crossed."
+    )
+
+
+class PropagateSettings(TissueSettings):
+    direction: Literal["both", "down", "up"] = Field(
+        default="both", description="From each key slice; 'down' is towards higher slice numbers."
+    )
+    max_slices: Annotated[int, Field(ge=1)] | None = Field(
+        default=None, description="How far beyond the outermost key slices to go. Default: any."
+    )
+    max_gap: int = Field(
+        default=2, ge=0, le=10, description="How many damaged sections in a row are bridged."
+    )
+    sweeps: int = Field(default=6, ge=1, description="The most sweeps, down and up in turn.")
+    energy: Literal["regions", "thesis"] = Field(
+        default="regions", description="'thesis' is the energy of Vu (2008), section 3.3."
+    )
+    contrast_sigma: Positive = Field(
+        default=10.0, description="Thesis only: σ of the contrast term, in grey levels."
+    )
+    prior_weight: Positive = Field(
+        default=500.0, description="Thesis only: λ, the weight of the last slice in a clique."
     )

@@ -100,9 +100,7 @@ def dabs(layer: layers.Labels, atoms: list[Any]) -> Iterator[tuple[Box, np.ndarr
     for atom in atoms:
         if len(atom) == 4:
             index, mask, old, new = atom
-            box = tuple(
-                slice(*s.indices(n)[:2]) for s, n in zip(index, layer.data.shape, strict=True)
-            )
+            box = boxes.as_box(index, layer.data.shape)
             yield (
                 box,
                 np.ones(boxes.shape_of(box), bool) if mask is None else mask,

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..base import boxes
-from ..base.blocks import Block, Blocks
-from ..base.boxes import Box
-from ..base.control import Cancel, stop_if
+from . import boxes
+from .blocks import Block, Blocks
+from .boxes import Box
+from .control import Cancel, stop_if
 
 
 class Counts(NamedTuple):

@@ -1,0 +1,200 @@
+"""Objects followed through a stack, from the slices on which they are known."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..base.blocks import Blocks
+from ..base.census import Census
+from ..base.control import Cancel, Progress
+from ..base.stored import filled_blocks
+from ..cues.picture import Boundary, Picture
+from .follow import Follower, Step, style_of
+from .inputs import as_array, read_picture
+from .marks import as_ids, check_shape, holding
+from .result import Patch, Result
+from .settings import PropagateSettings
+from .sweep import Found, Front, Sweeper, pieces, united
+
+Keys = dict[int, dict[int, Patch]]
+
+
+def propagate(
+    stack: Any,
+    labels: Any,
+    *,
+    ids: Iterable[int] | None = None,
+    background: Any = None,
+    axis: int = 0,
+    boundary: Boundary | Any = "dark",
+    out: Any = None,
+    spacing: Sequence[float] | None = None,
+    channel_axis: int | None = None,
+    progress: Progress = None,
+    cancel: Cancel = None,
+    **settings: Any,
+) -> Result:
+    """Follow the objects in `labels` through the rest of the stack.
+
+    Parameters
+    ----------
+    stack
+        3D; NumPy, dask, zarr or memory-mapped. Only windows around the objects are read.
+    labels
+        Of the stack's shape, or the `Result` of another segmenter. What it holds is kept. A
+        slice that holds an id is a key slice: that id's whole outline there.
+    ids
+        Those that travel; by default all. The others are walls.
+    background
+        An array of the stack's shape. Where it is not zero, no object may go.
+    axis
+        The one to travel along, not counting `channel_axis`.
+    out
+        An array that receives the labels block by block. It may be `labels` itself.
+    boundary, spacing, channel_axis, progress, cancel
+        As for `segment_em`. Progress counts slices.
+    **settings
+        Any field of `PropagateSettings`.
+
+    Returns
+    -------
+    Result
+        With `confidence` and `stops`. Its patches hold only what was added.
+    """
+    options = PropagateSettings.of(
+        **settings, boundary=boundary if isinstance(boundary, str) else "bright"
+    )
+    picture, pixel_size = read_picture(stack, boundary, spacing, channel_axis)
+    if len(picture.shape) != 3 or not -3 <= axis < 3:
+        raise ValueError(
+            f"stack must be 3D and axis one of its axes, not {picture.shape} and {axis}."
+        )
+    axis %= 3
+    check_shape(labels := as_array(labels), picture.shape, "labels")
+    walls = [(labels, True)]
+    if background is not None:
+        check_shape(background := as_array(background), picture.shape, "background")
+        walls.append((background, False))
+
+    census = _census(labels)
+    present = census.table(cancel).ids.tolist()
+    chosen = present if ids is None else sorted(set(as_ids(list(ids), "ids").tolist()))
+    if missing := set(chosen) - set(present):
+        raise ValueError(
+            f"ids has {min(missing)}, which labels does not hold. Paint it on a slice."
+        )
+    if not chosen:
+        raise ValueError("labels holds no object to propagate. Paint one on a slice.")
+    result = Result(picture.shape, holding(labels.dtype, present[-1]), "local", base=labels)
+    if out is not None:
+        check_shape(out, picture.shape, "out")
+        if np.dtype(out.dtype).kind not in "iu" or np.iinfo(out.dtype).max < present[-1]:
+            raise ValueError(
+                f"out, of {out.dtype}, cannot hold id {present[-1]}. Use a wider type."
+            )
+
+    keys = {label: key_outlines(labels, census, label, axis) for label in chosen}
+    follower = follower_for(picture, pixel_size, axis, walls, keys, options)
+    reached: set[int] = set()
+
+    def changed(z: int, _: dict[int, Found]) -> None:
+        reached.add(z)
+        if progress is not None:
+            progress(len(reached), follower.depth)
+
+    sweeper = sweep(follower, keys, changed, cancel)
+    for z, found in sorted(sweeper.found.items()):
+        for label, outline in sorted(found.items()):
+            result.patches.append(outline.patch.tight().lifted(follower.position(z)))
+            result.confidence.setdefault(label, {})[z] = outline.confidence
+            result.add_energy(outline.energy)
+    for label, outlines in keys.items():
+        known = result.confidence.get(label, {}) | dict.fromkeys(outlines, 1.0)
+        result.confidence[label] = dict(sorted(known.items()))
+    result.stops = sweeper.last_stops()
+    if progress is not None:
+        progress(follower.depth, follower.depth)
+    if out is not None:
+        _write(result, out, census)
+    return result
+
+
+def _census(labels: Any) -> Census:
+    blocks = Blocks.of(tuple(labels.shape))
+    return Census(lambda box: as_ids(labels[box], "labels"), blocks, _filled(labels, blocks))
+
+
+def _filled(labels: Any, blocks: Blocks) -> set[tuple[int, ...]]:
+    if not isinstance(labels, Result):
+        return filled_blocks(labels, blocks)
+    patched = {block for patch in labels.patches for block in blocks.touching(patch.box)}
+    return patched if labels.base is None else patched | _filled(labels.base, blocks)
+
+
+def key_outlines(labels: Any, census: Census, label: int, axis: int) -> dict[int, Patch]:
+    """An object's outline on each slice that holds it."""
+    parts = defaultdict(list)
+    for box in census.find(label):
+        masks = np.moveaxis(as_ids(labels[box], "labels") == label, axis, 0)
+        for z, mask in enumerate(masks, box[axis].start):
+            if mask.any():
+                parts[z].append(Patch(box[:axis] + box[axis + 1 :], mask, label).tight())
+    return {z: united(patches) for z, patches in sorted(parts.items())}
+
+
+def follower_for(
+    picture: Picture,
+    pixel_size: float,
+    axis: int,
+    walls: list[tuple[Any, bool]],
+    keys: Keys,
+    settings: PropagateSettings,
+) -> Follower:
+    styles, given = {}, settings.given(pixel_size * min(np.delete(picture.spacing, axis)))
+    for label, outlines in keys.items():
+        z, key = next(iter(outlines.items()))
+        styles[label] = style_of(picture.slice(z, axis), key, given)
+    return Follower(picture, axis, walls, styles, settings)
+
+
+def sweep(
+    follower: Follower,
+    keys: Keys,
+    changed: Callable[[int, dict[int, Found]], None],
+    cancel: Cancel,
+    starts: Iterable[tuple[int, int, int]] | None = None,
+) -> Sweeper:
+    """`starts` are the (id, key slice, direction) to set out from; by default all."""
+    settings = follower.settings
+    directions = {"both": (1, -1), "down": (1,), "up": (-1,)}[settings.direction]
+    if starts is None:
+        starts = [(label, z, d) for label in keys for z in keys[label] for d in directions]
+    fronts: dict[int, list[Front]] = defaultdict(list)
+    for label, z, direction in starts:
+        fronts[direction] += [Front(z, piece, 1.0, True) for piece in pieces(keys[label][z])]
+
+    known, reach = (
+        [z for outlines in keys.values() for z in outlines],
+        settings.max_slices or follower.depth,
+    )
+    first, last = min(known) - reach * (-1 in directions), max(known) + reach * (1 in directions)
+    slices = range(max(first, 0), min(last + 1, follower.depth))
+
+    def advance(calls: list[tuple]) -> list[Step]:
+        return [follower.follow(*(*call, cancel)) for call in calls]
+
+    sweeper = Sweeper(follower, keys, slices, advance, changed, cancel)
+    sweeper.run(fronts, settings.sweeps)
+    return sweeper
+
+
+def _write(result: Result, out: Any, census: Census) -> None:
+    """In place only the patches; elsewhere every block that holds, or held, anything."""
+    places = [patch.box for patch in result.patches]
+    if out is not result.base:
+        blocks = _filled(result, census.blocks) | filled_blocks(out, census.blocks)
+        places = [census.blocks.box(block) for block in sorted(blocks)]
+    for box in places:
+        out[box] = result[box]
