@@ -10,6 +10,7 @@ another object: the next slice's, or the next cell's. With --own they come from 
 import argparse
 import json
 import time
+from itertools import pairwise
 
 import imageio.v3 as iio
 import numpy as np
@@ -39,7 +40,7 @@ def nuclei():
         y, x = np.argwhere(labels == label).mean(axis=0).astype(int).clip(64, 448)
         box = np.s_[y - 64 : y + 64, x - 64 : x + 64]
         crops.append((image[box], labels[box] == label))
-    return [(*a, *b) for a, b in zip(crops, crops[1:], strict=False)]
+    return [(*a, *b) for a, b in pairwise(crops)]
 
 
 def blood():
@@ -48,7 +49,7 @@ def blood():
         (iio.imread(path)[..., :3], iio.imread(str(path).replace("_image", "_labels")) > 0)
         for path in sorted((folder() / "wbc-nested").glob("*_image.png"))
     ]
-    return [(*a, *b) for a, b in zip(cells, cells[1:], strict=False)]
+    return [(*a, *b) for a, b in pairwise(cells)]
 
 
 def stroke(truth):

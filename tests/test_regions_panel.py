@@ -16,6 +16,7 @@ def test_strokes_a_typed_size_and_a_target(window):
     image, left, _ = dumbbell()
     window.viewer.add_image(image, scale=(0.5, 0.5))
     panel = window.open("Regions")
+    tick(window, "volume_tolerance", 0)
     window.paint((40, 30), (40, 40))
     assert window.labels[40, 35] == 1
     window.key("G")

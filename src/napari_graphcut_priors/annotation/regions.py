@@ -54,7 +54,7 @@ class RegionPainter(ClassPainter):
             target = Target(*unpacked(choices.target)) if choices.target else None
             objects = np.unique(marks.ids[marks.ids <= last_object]).tolist()
             priors = dict.fromkeys(objects, choices.priors(target, len(free_axes(position))))
-            common = arguments | {"priors": priors, "cancel": cancel}
+            common: dict[str, Any] = arguments | {"priors": priors, "cancel": cancel}
             if choices.match_template and objects:
                 labels, overlay = _by_templates(marks, last_object, choices, common)
             else:

@@ -9,6 +9,8 @@ from .geodesic import geodesic
 
 _FLAT_COST = 0.25
 _FRAME_HANDICAP = 0.3
+_FRAME_ALONE = 0.4
+"""With no marks to stand for it, the surround is taken to begin nearer than the frame."""
 
 
 def slope_of(channels: Sequence[np.ndarray] | np.ndarray, sigma: float) -> np.ndarray:
@@ -27,13 +29,10 @@ def frame_of(shape: tuple[int, ...]) -> np.ndarray:
     return frame
 
 
-def remoteness(
-    features: np.ndarray, marked: np.ndarray, surround: int | None, reach: float = 1.0
-) -> np.ndarray:
+def remoteness(features: np.ndarray, marked: np.ndarray, surround: int | None) -> np.ndarray:
     """Per class, d / (d + d'): geodesic distances to its own marks and to any others.
 
-    The class `surround` also starts from the image's frame, some way behind its marks. If it has
-    none, a lower `reach` brings the frame nearer.
+    The class `surround` also starts from the image's frame, some way behind its marks.
     """
     slope = slope_of(features, 0.5)
     slope /= slope.mean() or 1
@@ -48,7 +47,7 @@ def remoteness(
                 _FRAME_HANDICAP * np.median(distances[surround][others]) if others.any() else 0
             )
         else:
-            from_frame *= reach
+            from_frame *= _FRAME_ALONE
         np.minimum(distances[surround], from_frame, out=distances[surround])
     first, second = np.partition(distances, 1, axis=0)[:2]
     rival = np.where(distances == first, second, first)

@@ -22,6 +22,8 @@ class Evidence(NamedTuple):
     """1 on other objects, else 0."""
     marks: np.ndarray
     """The object's, one to a row."""
+    size: float | None = None
+    """How many pixels a prior expects it to have."""
 
 
 class Fitted(NamedTuple):
@@ -99,4 +101,6 @@ def _merit(template: Template, poses: np.ndarray, evidence: Evidence) -> np.ndar
     filled = sampled(evidence.likeness, template.interior @ poses.mT, order=0).mean(axis=1)
     marks = evidence.marks[:: 1 + len(evidence.marks) // 50]
     held = template.holds(poses, marks).mean(axis=1)
-    return support * np.sqrt(filled.clip(1e-3) * _volumes(poses)) * (held**2 + 1e-3)
+    sizes = template.extent * _volumes(poses)
+    expected = np.exp(-3 * np.log(sizes / evidence.size) ** 2) if evidence.size else 1
+    return support.clip(0) ** 2 * np.sqrt(filled.clip(1e-3) * sizes) * (held**2 + 1e-3) * expected

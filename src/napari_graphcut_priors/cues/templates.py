@@ -11,7 +11,6 @@ from ..base import boxes
 from .filters import blur
 
 _SAMPLES = {2: 160, 3: 400}
-_TURNS = 24
 
 
 class Frame(NamedTuple):
@@ -61,16 +60,19 @@ class Template:
         self.normals = -np.column_stack(slopes) @ frame.root
         """Outward, and not of unit length."""
 
-    def poses_on(self, mask: np.ndarray, mirror: bool, count: int) -> np.ndarray:
+    def poses_on(self, mask: np.ndarray, mirror: bool, count: int, sweep: int = 24) -> np.ndarray:
         """The `count` poses with the mask's moments that cover most of it, best first.
 
-        Third moments leave the turn of a symmetric shape open, so a sweep of turns is tried.
+        Third moments leave the turn of a symmetric shape open, so `sweep` turns are tried.
         """
         frame, turns = Frame.of(mask), []
         for flip in (1, -1)[: 1 + mirror]:
             flipped = np.diag([flip] + [1] * (mask.ndim - 1))
             ours = _facing(flipped @ self.frame.skew).T @ flipped
-            turns += [_facing(frame.skew) @ _spins(mask.ndim) @ ours, _others(mask.ndim) @ flipped]
+            turns += [
+                _facing(frame.skew) @ _spins(mask.ndim, sweep) @ ours,
+                _others(mask.ndim) @ flipped,
+            ]
         linear = frame.root @ np.concatenate(turns)
         poses = np.dstack([linear, np.tile(frame.centre, (len(linear), 1))])
         covered = sampled(mask.view(np.uint8), self.interior @ poses.mT, order=0).mean(axis=1)
@@ -113,10 +115,10 @@ def _facing(direction: np.ndarray) -> np.ndarray:
 
 
 @cache
-def _spins(ndim: int) -> np.ndarray:
+def _spins(ndim: int, count: int) -> np.ndarray:
     """Rotations in the plane of the last two axes."""
-    angles = np.arange(_TURNS) * 2 * np.pi / _TURNS
-    spins = np.tile(np.eye(ndim), (_TURNS, 1, 1))
+    angles = np.arange(count) * 2 * np.pi / count
+    spins = np.tile(np.eye(ndim), (count, 1, 1))
     spins[:, -1, -1] = spins[:, -2, -2] = np.cos(angles)
     spins[:, -1, -2], spins[:, -2, -1] = np.sin(angles), -np.sin(angles)
     return spins

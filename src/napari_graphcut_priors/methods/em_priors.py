@@ -48,8 +48,9 @@ class CellPriors:
                     best, least = (cell, penalty) if penalty < 0.7 * least else (best, least)
         # A trace of membership around the cell widens its problem's box, so that it can grow.
         grid = best.members.shape
-        cells = self._size() * best.members.size / boxes.size_of(best.window.box)
-        room = round(0.6 * max(cells, np.count_nonzero(best.members)) ** (1 / len(grid)))
+        pixel = float(np.multiply(self.picture.spacing, self.pixel_size).prod())
+        cells = self.priors.size / pixel * best.members.size / boxes.size_of(best.window.box)
+        room = round(0.6 * max(cells, float(best.members.sum())) ** (1 / len(grid)))
         return best._replace(members=np.maximum(best.members, 1e-6 * dilated(best.members, room)))
 
     def applied(self, problem: Problem, start: np.ndarray, cancel: Cancel) -> Outline:
@@ -65,11 +66,6 @@ class CellPriors:
         if terms:
             start = descend(cutter, terms, start, self.picture.spacing, cancel=cancel).inside
         return Outline(start, energy.score(start) | scores(terms, start), {})
-
-    def _size(self) -> float:
-        """The largest volume that a prior expects, in pixels."""
-        volume = np.prod(np.multiply(self.picture.spacing, self.pixel_size))
-        return max((prior.size or 0 for prior in self.priors.nonlinear), default=0) / volume
 
     def _pixels(self, index: np.ndarray, box: Box) -> Pixels:
         spacing = np.multiply(self.picture.spacing, self.pixel_size)

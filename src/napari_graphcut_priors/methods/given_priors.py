@@ -22,6 +22,11 @@ class ObjectPriors:
     unaries: dict[str, np.ndarray] = field(default_factory=dict)
     """By name, over the whole image."""
 
+    @property
+    def size(self) -> float:
+        """The largest volume that a prior expects; 0 if none does."""
+        return max((prior.size or 0.0 for prior in self.nonlinear), default=0.0)
+
     def unaries_in(self, box: Box) -> dict[str, np.ndarray]:
         return {name: cost[box] for name, cost in self.unaries.items()}
 
@@ -71,7 +76,8 @@ def pixels_at(
     places = np.unravel_index(index, raw.shape[1:])
     positions = [(at + s.start) * size for at, s, size in zip(places, box, spacing, strict=True)]
     centre = marks.mean(axis=0) * spacing
-    return Pixels(np.array(positions), raw[(slice(None), *places)], float(spacing.prod()), centre)
+    values = np.array([channel[places] for channel in raw])
+    return Pixels(np.array(positions), values, float(spacing.prod()), centre)
 
 
 def scores(terms: Iterable[Term], inside: np.ndarray) -> dict[str, float]:

@@ -24,10 +24,6 @@ from .windows import reaches_open_side, with_background
 
 MAX_CLASSES = 255
 
-_REACHES = (1.0, 0.5, 0.25)
-_MODESTY = 0.4
-"""A smaller object must have clearly better edges, since parts of objects have edges too."""
-
 
 @dataclass
 class RegionsResult(Result):
@@ -163,15 +159,13 @@ def _coarse_solution(picture: Picture, task: Task) -> Solver:
     unmarked = task.surround is not None and task.surround not in task.classes
     local = settings.connected and not settings.sub_models and task.surround is not None
     box = boxes.around(task.points) if local else picture.box
-    extent = float((boxes.shape_of(box) * spacing).max())
+    extent = float((spacing * boxes.shape_of(box)).max())
     margin = max(4 * extent, 200) if unmarked else max(extent / 2, 32)
     while True:
         box = boxes.grown(box, margin / spacing, picture.box)
         box = picture.box if 3 * boxes.size_of(box) > boxes.size_of(picture.box) else box
         window = Window(picture, box, settings.smoothness, settings.working_pixels)
-        # Without background marks nothing says how large the object is, so the edges decide.
-        tries = {reach: Solver(window, task, reach) for reach in (_REACHES if unmarked else [1.0])}
-        solver = tries[min(tries, key=lambda reach: tries[reach].weakness / reach**_MODESTY)]
+        solver = Solver(window, task)
         objects = dilated(solver.classes != task.surround, 12 if unmarked else 3)
         if not reaches_open_side(objects, box, picture.box):
             return solver

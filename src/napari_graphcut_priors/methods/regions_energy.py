@@ -56,7 +56,7 @@ class Solution(NamedTuple):
 class Solver:
     """Making one cuts the coarse grid; `finished` goes on to the pixels."""
 
-    def __init__(self, window: Window, task: Task, reach: float = 1.0) -> None:
+    def __init__(self, window: Window, task: Task) -> None:
         self.window, self.task = window, task
         self.parts: Parts | None = None
         self._terms: dict[int, Sequence[Term]] = {}
@@ -68,7 +68,7 @@ class Solver:
         self._remote = np.full(self._marked.shape, 0.5, np.float32)
         if task.count > 1:
             features = grid.samples.features.reshape(-1, *window.cells)
-            self._remote = remoteness(features, self._marked, task.surround, reach)
+            self._remote = remoteness(features, self._marked, task.surround)
         self._rest = self._other_costs(grid)
         self.labels = np.where(self._allowed, self._remote, np.inf).argmin(axis=0)
         self.groups, self.dropped = np.arange(task.count), 0
@@ -107,16 +107,6 @@ class Solver:
     def classes(self) -> np.ndarray:
         return self.groups[self.labels]
 
-    @property
-    def weakness(self) -> float:
-        """What the borders cost on average, which is little where they follow edges."""
-        grid, classes = self.window.coarse, self.classes
-        cut = [
-            weights[np.not_equal(*(classes[end] for end in grid.sites.pairs(offset)))]
-            for offset, weights in grid.borders.items()
-        ]
-        return float(np.concatenate(cut).mean()) if any(map(len, cut)) else np.inf
-
     def finished(self) -> Solution:
         window, task = self.window, self.task
         if not window.is_reduced:
@@ -140,7 +130,9 @@ class Solver:
         if self.parts is None:
             self._looks = self._learned(grid, coarse=False)
         else:
-            parts = self.parts.refitted(window.samples_at(window.coarse.index), self.labels.ravel())
+            parts = self.parts.refitted(
+                window.samples_at(window.coarse.pixels), self.labels.ravel()
+            )
             self._looks = parts.costs(grid.samples)
 
         if task.priors and any(priors.nonlinear for priors in task.priors.values()):
@@ -160,7 +152,7 @@ class Solver:
         cells, classes = self._examples
         window = self.window
         samples = (
-            grid.samples.at(cells) if coarse else window.samples_at(window.coarse.index[cells])
+            grid.samples.at(cells) if coarse else window.samples_at(window.coarse.pixels[cells])
         )
         model: Costs = class_costs(self.task.model, samples, classes, self.task.count)
         costs = model(grid.samples)
@@ -219,9 +211,9 @@ class Solver:
                     task.spacing,
                     task.points[task.classes == k],
                 )
-                free, settled = pixels_at(grid.index, *where)._replace(volume=volume), None
+                free, settled = pixels_at(grid.pixels, *where)._replace(volume=volume), None
                 if classes is not None:
-                    (outside_band := classes == k).put(grid.index, False)
+                    (outside_band := classes == k).put(grid.pixels, False)
                     settled = pixels_at(np.flatnonzero(outside_band), *where)
                 terms[k] = priors.terms(free, self._sizes[k], settled)
         return terms

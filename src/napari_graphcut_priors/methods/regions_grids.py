@@ -30,7 +30,7 @@ class Grid(NamedTuple):
     """What a border costs between neighbours."""
     spacing: tuple[float, ...]
     """Relative to the finest axis."""
-    index: np.ndarray
+    pixels: np.ndarray
     """Each site's pixel in the flattened window; for a coarse cell, that at its centre."""
 
 
@@ -127,10 +127,13 @@ def _features(raw: np.ndarray, spacing: np.ndarray) -> np.ndarray:
         features[1:] *= 0.6 / (features[0] + 0.1)  # the same hue in sun and shade
         features[0] *= _LIGHTNESS
     noise = math.hypot(*map(noise_level, features))
-    spread = math.hypot(*(float(c.ravel()[:: c.size // 20_000 | 1].std()) for c in features))
-    if noise > 0.25 * spread:
+    samples = (channel.ravel()[:: channel.size // 20_000 | 1] for channel in features)
+    span = math.hypot(*(np.ptp(np.quantile(values, [0.001, 0.999])) for values in samples))
+    if noise > 0.09 * span:  # pure noise would give 0.16
         for channel in features:
-            channel[...] = blur(channel, min(1.5 * noise / spread + 0.1, 1.5) / spacing)
+            channel[...] = blur(
+                channel, min(0.5 + 15 * (noise / (span or 1) - 0.09), 1.5) / spacing
+            )
     return features
 
 
@@ -139,7 +142,7 @@ def _coarse_shape(shape: tuple[int, ...], spacing: np.ndarray, budget: int) -> t
     cells, side = np.array(shape), 1.0
     while cells.prod() > budget:
         side *= 1.03
-        cells = np.clip(np.rint(shape * spacing / side), 1, shape).astype(int)
+        cells = np.clip(np.rint(spacing * shape / side), 1, shape).astype(int)
     return tuple(cells.tolist())
 
 

@@ -142,4 +142,5 @@ def _read_templates(given: Any, ids: list[int], ndim: int) -> dict[int, list[Tem
         m.ndim != ndim or m.dtype.kind not in "buif" or not (m > 0).any() for m in masks
     ):
         raise ValueError(f"templates must be one or more {ndim}D masks, none of them empty.")
-    return dict.fromkeys(ids, [Template(mask > 0) for mask in masks])
+    shared = [Template(mask > 0) for mask in masks]
+    return dict.fromkeys(ids, shared)

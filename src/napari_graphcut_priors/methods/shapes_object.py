@@ -46,9 +46,10 @@ class ShapedObject:
         start = start_of(picture, marks, label, cancel)
         hull = boxes.out_of(boxes.around_mask(np.any(start.guesses, axis=0)), start.box)
         # What is seen may be a small part of the object, so its box leaves ample room.
-        room = (0.35 + 0.35 * start.hidden.any()) * (boxes.shape_of(hull) * self._spacing).max()
-        if sizes := [prior.size for prior in priors.nonlinear if prior.size]:
-            room = max(room, 0.6 * max(sizes) ** (1 / len(hull)) / pixel_size)
+        room = (0.35 + 0.35 * start.hidden.any()) * (self._spacing * boxes.shape_of(hull)).max()
+        self._size = priors.size / float((self._spacing * pixel_size).prod())
+        radius = 0.6 * priors.size ** (1 / len(hull)) / pixel_size
+        room = max(room, radius)
         box = boxes.grown(hull, room / self._spacing + 4, picture.box)
         known = boxes.overlap(box, start.box)
         beyond = zip(
@@ -61,10 +62,16 @@ class ShapedObject:
         self._ground, self._hidden = start.ground, moved(start.hidden, start.box, box)
         self._guesses = [moved(guess, start.box, box) for guess in start.guesses]
         self._marked = moved(start.marked, start.box, box)
+        if radius:  # a ball of the expected size, for an object that the image does not set apart
+            offsets = np.indices(self._marked.shape).T - np.argwhere(self._marked).mean(axis=0)
+            self._guesses.append(radius > np.linalg.norm(offsets * self._spacing, axis=-1).T)
+            self._guesses[-1] |= self._marked
         self._barred = marks.where(marks.ids == 0).mask(box)
         self.rivals = marks.where((marks.ids != label) & (marks.ids > 0)).mask(box)
         self._colour = typical(self._features, self._marked)
-        self.phase = Phase(box, self._guesses[0], np.zeros(0))
+        by_moments = settings.alignment == "moments"  # those of a fragment would mislead
+        first = max(self._guesses, key=np.count_nonzero) if by_moments else self._guesses[0]
+        self.phase = Phase(box, first, np.zeros(0))
         self._poses: list[np.ndarray] = []
         self._update_cost()
 
@@ -88,12 +95,13 @@ class ShapedObject:
             np.where(seen, self._likeness, np.float32(0)),
             self._hidden.view(np.uint8),
             np.argwhere(self._marked),
+            self._size,
         )
         poses, misfits = [], []
         for n, template in enumerate(self._templates):
             stop_if(self._cancel)
             if settings.alignment == "moments":
-                poses.append(template.poses_on(mask, settings.mirror, 1)[0])
+                poses.append(template.poses_on(mask, settings.mirror, 1, sweep=120)[0])
                 misfits.append(0.0)
                 continue
             count = 4 if self._poses else 50 if self._hidden.any() else 12

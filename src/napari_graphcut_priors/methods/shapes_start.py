@@ -62,7 +62,7 @@ def start_of(picture: Picture, marks: Marks, label: int, cancel: Cancel) -> Star
     """The window grows until the object's piece lies within it."""
     box = boxes.around(marks.coordinates[marks.ids == label])
     spacing = np.array(picture.spacing)
-    margin = max(2 * float((boxes.shape_of(box) * spacing).max()), 96)
+    margin = max(2 * float((spacing * boxes.shape_of(box)).max()), 96)
     while True:
         stop_if(cancel)
         box = boxes.grown(box, margin / spacing, picture.box)
@@ -74,7 +74,12 @@ def start_of(picture: Picture, marks: Marks, label: int, cancel: Cancel) -> Star
         features, marked = colour(picture.raw(box)), marks.where(marks.ids == label).mask(box)
         barred = marks.where(marks.ids == 0).mask(box)
         own = typical(features, marked)
-        ground = typical(features, barred if barred.any() else frame_of(marked.shape))
+        ground = typical(features, frame_of(marked.shape))
+        if barred.any():  # unless they are on a look-alike, background marks know better
+            given = typical(features, barred)
+            ground = (
+                given if 2 * np.linalg.norm(given - own) > np.linalg.norm(ground - own) else ground
+            )
         noise = math.hypot(*map(noise_level, features))
         faintness = max(noise, 0.1) / (float(np.linalg.norm(own - ground)) + 1e-6)
         if faintness > 1 and box != picture.box and 16 * boxes.size_of(box) < MAX_PIXELS:

@@ -4,7 +4,7 @@ Gorelick, Schmidt and Boykov, CVPR 2013.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -19,6 +19,8 @@ from .expansion import PottsEnergy
 
 _MOST_CUTS = 80
 _GOOD_FORECAST = 0.25
+_GENTLE_SLOPE = 4.0
+"""About what the image charges for a wrong pixel."""
 
 
 class Functional(Protocol):
@@ -46,45 +48,72 @@ def descend(
 ) -> Descent:
     """Lower the cutter's energy + `unary` + `terms` from `start`, which obeys the constraints.
 
-    Each cut minimizes that sum with `terms` made linear, plus `caution` × the distance moved.
+    A stiff term would reach its target by the shortest way, whatever the image says, and then
+    forbid all further change. So it is first brought in by degrees, if that ends lower.
     """
-    energy = cutter.energy
+    steps = _Steps(cutter, terms, spacing, unary, cancel)
+    steepest, eased = float(np.abs(steps.slope(start)[start]).mean()) if start.any() else 0, start
+    strength = _GENTLE_SLOPE / max(steepest, _GENTLE_SLOPE)
+    while strength < 0.5:
+        eased, strength = steps.run(eased, strength).inside, 3 * strength
+    before = steps.exact(start) + steps.curved(start)
+    if eased is not start and (descent := steps.run(eased, 1)).energies[-1] < before:
+        return Descent(descent.inside, [before, *(e for e in descent.energies if e < before)])
+    return steps.run(start, 1)
 
-    def exact(inside: np.ndarray) -> float:
-        return sum(energy.score(inside).values()) + float(np.sum(unary * inside, dtype=float))
 
-    inside, plain, curved = start, exact(start), sum(term.value(start) for term in terms)
-    energies, slope, depth, caution = [plain + curved], None, np.zeros(0), math.nan
-    too_bold, too_shy = 0.0, math.inf
-    for _ in range(_MOST_CUTS):
-        if slope is None:
-            slope = sum((term.slope(inside) for term in terms), np.zeros(inside.shape, np.float32))
-            depth = _signed_distance(energy.sites, inside, spacing)
-            if math.isnan(caution):
-                caution = max(float(np.abs(slope[abs(depth) < 2]).max(initial=0)), 0.1) / 4
-        trial = cutter.cut(unary + slope + np.float32(caution) * depth, cancel)
-        if np.array_equal(trial, inside):
-            too_shy = caution
-        else:
-            new_plain, new_curved = exact(trial), sum(term.value(trial) for term in terms)
-            fall = energies[-1] - (new_plain + new_curved)
-            if fall > 0:
-                change = slope[trial].sum(dtype=float) - slope[inside].sum(dtype=float)
-                caution *= 0.5 if fall > _GOOD_FORECAST * (plain - new_plain - change) else 2
-                moved = np.count_nonzero(trial != inside)
-                inside, plain, slope, too_bold, too_shy = trial, new_plain, None, 0.0, math.inf
-                energies.append(new_plain + new_curved)
-                if moved < 1e-3 * np.count_nonzero(inside) and fall < 1e-3 * new_curved:
-                    break
-                continue
-            too_bold = caution
-        if too_shy < 1.3 * too_bold or too_shy < 1e-3:
-            break
-        if too_bold and too_shy < math.inf:
-            caution = math.sqrt(too_bold * too_shy)
-        else:
-            caution *= 4 if too_bold else 1 / 4
-    return Descent(inside, energies)
+@dataclass(frozen=True)
+class _Steps:
+    cutter: WarmCut
+    terms: Sequence[Functional]
+    spacing: Sequence[float]
+    unary: np.ndarray | float
+    cancel: Cancel
+
+    def exact(self, inside: np.ndarray) -> float:
+        """The part of the energy that a cut expresses."""
+        added = float(np.sum(self.unary * inside, dtype=float))
+        return sum(self.cutter.energy.score(inside).values()) + added
+
+    def curved(self, inside: np.ndarray) -> float:
+        return sum(term.value(inside) for term in self.terms)
+
+    def slope(self, inside: np.ndarray) -> np.ndarray:
+        return sum((term.slope(inside) for term in self.terms), np.zeros(inside.shape, np.float32))
+
+    def run(self, inside: np.ndarray, strength: float) -> Descent:
+        """Each cut has the terms made linear, and pays `caution` × the distance moved."""
+        plain, slope, depth, caution = self.exact(inside), None, np.zeros(0), math.nan
+        energies, too_bold, too_shy = [plain + strength * self.curved(inside)], 0.0, math.inf
+        for _ in range(_MOST_CUTS):
+            if slope is None:
+                slope = np.float32(strength) * self.slope(inside)
+                depth = _signed_distance(self.cutter.energy.sites, inside, self.spacing)
+                if math.isnan(caution):
+                    caution = max(float(np.abs(slope[abs(depth) < 2]).max(initial=0)), 0.1) / 4
+            trial = self.cutter.cut(self.unary + slope + np.float32(caution) * depth, self.cancel)
+            if np.array_equal(trial, inside):
+                too_shy = caution
+            else:
+                new_plain, new_curved = self.exact(trial), strength * self.curved(trial)
+                fall = energies[-1] - (new_plain + new_curved)
+                if fall > 0:
+                    change = slope[trial].sum(dtype=float) - slope[inside].sum(dtype=float)
+                    caution *= 0.5 if fall > _GOOD_FORECAST * (plain - new_plain - change) else 2
+                    moved = np.count_nonzero(trial != inside)
+                    inside, plain, slope, too_bold, too_shy = trial, new_plain, None, 0.0, math.inf
+                    energies.append(new_plain + new_curved)
+                    if moved < 1e-3 * np.count_nonzero(inside) and fall < 1e-3 * new_curved:
+                        break
+                    continue
+                too_bold = caution
+            if too_shy < 1.3 * too_bold or too_shy < 1e-3:
+                break
+            if too_bold and too_shy < math.inf:
+                caution = math.sqrt(too_bold * too_shy)
+            else:
+                caution *= 4 if too_bold else 1 / 4
+        return Descent(inside, energies)
 
 
 def _signed_distance(sites: Sites, inside: np.ndarray, spacing: Sequence[float]) -> np.ndarray:
@@ -103,7 +132,7 @@ class _OfChoice:
 
     energy: PottsEnergy
     groups: np.ndarray
-    terms: dict[int, Sequence[Functional]]
+    terms: Mapping[int, Sequence[Functional]]
     outside: np.ndarray
     inside: np.ndarray
 
@@ -125,7 +154,7 @@ class _OfChoice:
 
 def descend_labels(
     energy: PottsEnergy,
-    terms: dict[int, Sequence[Functional]],
+    terms: Mapping[int, Sequence[Functional]],
     labels: np.ndarray,
     spacing: Sequence[float],
     cancel: Cancel = None,
