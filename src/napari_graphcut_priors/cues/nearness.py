@@ -13,12 +13,14 @@ _FRAME_ALONE = 0.4
 """With no marks to stand for it, the surround is taken to begin nearer than the frame."""
 
 
-def slope_of(channels: Sequence[np.ndarray] | np.ndarray, sigma: float) -> np.ndarray:
+def slope_of(
+    channels: Sequence[np.ndarray] | np.ndarray, sigma: float, spacing: Sequence[float]
+) -> np.ndarray:
     """The length of the gradient over all channels."""
     squares = np.zeros(channels[0].shape, np.float32)
-    for smooth in (blur(channel, sigma) for channel in channels):
+    for smooth in (blur(channel, np.divide(sigma, spacing)) for channel in channels):
         for axis in np.flatnonzero(np.array(smooth.shape) > 1):
-            squares += np.square(np.gradient(smooth, axis=axis))
+            squares += np.square(np.gradient(smooth, spacing[axis], axis=axis))
     return np.sqrt(squares)
 
 
@@ -29,18 +31,20 @@ def frame_of(shape: tuple[int, ...]) -> np.ndarray:
     return frame
 
 
-def remoteness(features: np.ndarray, marked: np.ndarray, surround: int | None) -> np.ndarray:
+def remoteness(
+    features: np.ndarray, marked: np.ndarray, surround: int | None, spacing: Sequence[float]
+) -> np.ndarray:
     """Per class, d / (d + d'): geodesic distances to its own marks and to any others.
 
     The class `surround` also starts from the image's frame, some way behind its marks.
     """
-    slope = slope_of(features, 0.5)
+    slope = slope_of(features, 0.5, spacing)
     slope /= slope.mean() or 1
-    slope /= 1 + 5 * blur(slope, 6)  # an edge counts for less amid texture
+    slope /= 1 + 5 * blur(slope, np.divide(6, spacing))  # an edge counts for less amid texture
     cost = slope / (slope.mean() or 1) + _FLAT_COST
-    distances = np.stack([geodesic(cost, own)[0] for own in marked])
+    distances = np.stack([_distances(cost, own, spacing) for own in marked])
     if surround is not None:
-        from_frame = geodesic(cost, frame_of(cost.shape))[0]
+        from_frame = _distances(cost, frame_of(cost.shape), spacing)
         if marked[surround].any():
             others = marked.any(axis=0) & ~marked[surround]
             from_frame += (
@@ -52,3 +56,11 @@ def remoteness(features: np.ndarray, marked: np.ndarray, surround: int | None) -
     first, second = np.partition(distances, 1, axis=0)[:2]
     rival = np.where(distances == first, second, first)
     return (distances + 1e-6) / (distances + rival + 2e-6)
+
+
+def _distances(cost: np.ndarray, sources: np.ndarray, spacing: Sequence[float]) -> np.ndarray:
+    """Thick slices are repeated, so that a step through one is about as long as it should be."""
+    repeats = np.clip(np.rint(spacing), 1, 4).astype(int)
+    for axis, times in enumerate(repeats):
+        cost, sources = cost.repeat(times, axis), sources.repeat(times, axis)
+    return geodesic(cost, sources)[0][tuple(slice(times // 2, None, times) for times in repeats)]

@@ -34,7 +34,7 @@ class Fitted(NamedTuple):
 
 def fit(template: Template, poses: np.ndarray, evidence: Evidence) -> Fitted:
     """Improve each of `poses`, and return the best."""
-    for reaches, keep, stride in (((0.6, 0.5, 0.35, 0.25), 4, 2), ((0.25, 0.15, 0.1, 0.05), 1, 1)):
+    for reaches, keep, stride in (((0.6, 0.5, 0.35, 0.25), 8, 2), ((0.25, 0.15, 0.1, 0.05), 1, 1)):
         for reach in reaches:
             poses = _improved(template, poses, evidence, reach, stride)
         poses = poses[np.argsort(-_merit(template, poses, evidence), kind="stable")[:keep]]

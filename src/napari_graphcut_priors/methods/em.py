@@ -193,7 +193,8 @@ class _Scene:
         if problem is not None:  # otherwise the image is blank here, and the marks are the object
             reach = int(np.abs(list(self.neighbours)).max())
             found = outline(problem, reach, settings.clean_up, cancel)
-            found = extra.applied(problem, found.mask, cancel) if extra else found
+            if extra:
+                found = extra.applied(problem, found, settings.clean_up, cancel)
             tight = boxes.around_mask(found.mask)
             box, mask = boxes.out_of(tight, problem.box), found.mask[tight]
             result.add_energy(found.energy)

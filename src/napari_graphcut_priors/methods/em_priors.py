@@ -18,7 +18,7 @@ from ..optimize.trust_region import descend
 from ..priors import Pixels, Regional, energy_of
 from .given_priors import ObjectPriors, pixels_at, scores
 from .marks import Marks
-from .outline import Outline, Problem, dilated
+from .outline import Outline, Problem, cleaned, dilated
 
 _OTHER_REACHES = (1.5, -1.5, 3.0, -3.0, 6.0, -6.0)
 _CONTENT = 0.1
@@ -53,19 +53,28 @@ class CellPriors:
         room = round(0.6 * max(cells, float(best.members.sum())) ** (1 / len(grid)))
         return best._replace(members=np.maximum(best.members, 1e-6 * dilated(best.members, room)))
 
-    def applied(self, problem: Problem, start: np.ndarray, cancel: Cancel) -> Outline:
-        """Go on from `start`, with the whole box free."""
+    def applied(self, problem: Problem, found: Outline, clean_up: bool, cancel: Cancel) -> Outline:
+        """Go on with the whole box free, unless the priors are content with `found`."""
+        start = found.mask
         box, unaries = problem.box, self.priors.unaries.items()
         linear = [Regional(name, Plane(cost, self.position)[box]) for name, cost in unaries]
         energy = energy_of([*problem.priors, *linear], Sites(start.shape))
         energy.fix(problem.marked, problem.barred & ~problem.marked)
         pixels, cutter = self._pixels(np.arange(start.size), box), WarmCut(energy)
         terms = self.priors.terms(pixels, np.count_nonzero(start) * pixels.volume)
-        if linear:
-            start = cutter.cut(np.zeros(start.shape, np.float32), cancel)
-        if terms:
-            start = descend(cutter, terms, start, self.picture.spacing, cancel=cancel).inside
-        return Outline(start, energy.score(start) | scores(terms, start), {})
+
+        def penalty(mask: np.ndarray) -> float:
+            return sum(scores(terms, mask).values())
+
+        cut = cutter.cut(np.zeros(start.shape, np.float32), cancel) if linear else start
+        if penalty(cut) > 0:
+            cut = descend(cutter, terms, cut, self.picture.spacing, cancel=cancel).inside
+        mask, cleanup = cut, found.cleanup if cut is start else {}
+        if clean_up and cut is not start:
+            tidy, counts = cleaned(cut, problem.marked, problem.barred)
+            if penalty(tidy) < penalty(cut) + _CONTENT * np.count_nonzero(cut):
+                mask, cleanup = tidy, counts
+        return Outline(mask, energy.score(mask) | scores(terms, mask), cleanup)
 
     def _pixels(self, index: np.ndarray, box: Box) -> Pixels:
         spacing = np.multiply(self.picture.spacing, self.pixel_size)

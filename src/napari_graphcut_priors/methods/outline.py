@@ -45,11 +45,17 @@ def outline(problem: Problem, reach: int, clean_up: bool, cancel: Cancel) -> Out
     cut = inside.copy()
     sites.write(cut, minimize(energy, cancel=cancel).inside)
 
-    kept = parts_touching(cut, marked) if clean_up else cut
-    mask = _without_holes(kept, barred) if clean_up else cut
-    counts = [int(np.count_nonzero(change)) for change in (mask > cut, mask < cut)]
-    cleanup = dict(zip(("filled", "dropped"), counts, strict=True))
+    mask, cleanup = cleaned(cut, marked, barred) if clean_up else (cut, {"filled": 0, "dropped": 0})
     return Outline(mask, energy.score(sites.read(mask)), cleanup)
+
+
+def cleaned(
+    cut: np.ndarray, marked: np.ndarray, barred: np.ndarray
+) -> tuple[np.ndarray, dict[str, int]]:
+    """Without holes and unmarked pieces, and how many pixels that changed."""
+    mask = _without_holes(parts_touching(cut, marked), barred)
+    counts = [int(np.count_nonzero(change)) for change in (mask > cut, mask < cut)]
+    return mask, dict(zip(("filled", "dropped"), counts, strict=True))
 
 
 def dilated(mask: np.ndarray, reach: int) -> np.ndarray:

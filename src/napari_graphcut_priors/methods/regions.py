@@ -24,6 +24,8 @@ from .windows import reaches_open_side, with_background
 
 MAX_CLASSES = 255
 
+_WORKING_PIXELS = {2: 24_000, 3: 100_000}
+
 
 @dataclass
 class RegionsResult(Result):
@@ -78,6 +80,8 @@ def segment_regions(
     """
     options = RegionsSettings.of(**settings, model="gaussian" if callable(model) else model)
     picture, pixel_size = read_picture(image, "edge", spacing, channel_axis)
+    if seeds is None:  # with one class, the borders between parts are the only ones
+        options = options.model_copy(update={"inner_borders": 1.0})
     marks = _read_marks(seeds, background, picture.shape)
     ids = np.unique(marks.ids)
     if len(ids) < 2:
@@ -159,12 +163,15 @@ def _coarse_solution(picture: Picture, task: Task) -> Solver:
     unmarked = task.surround is not None and task.surround not in task.classes
     local = settings.connected and not settings.sub_models and task.surround is not None
     box = boxes.around(task.points) if local else picture.box
+    # Pieces without marks can be small and many, and a coarse grid would lose them.
+    usual = _WORKING_PIXELS[len(box)] * (1 if settings.connected or settings.sub_models else 12)
+    budget = settings.working_pixels or usual
     extent = float((spacing * boxes.shape_of(box)).max())
     margin = max(4 * extent, 200) if unmarked else max(extent / 2, 32)
     while True:
         box = boxes.grown(box, margin / spacing, picture.box)
         box = picture.box if 3 * boxes.size_of(box) > boxes.size_of(picture.box) else box
-        window = Window(picture, box, settings.smoothness, settings.working_pixels)
+        window = Window(picture, box, settings.smoothness, budget)
         solver = Solver(window, task)
         objects = dilated(solver.classes != task.surround, 12 if unmarked else 3)
         if not reaches_open_side(objects, box, picture.box):

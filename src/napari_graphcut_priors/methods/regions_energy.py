@@ -68,7 +68,7 @@ class Solver:
         self._remote = np.full(self._marked.shape, 0.5, np.float32)
         if task.count > 1:
             features = grid.samples.features.reshape(-1, *window.cells)
-            self._remote = remoteness(features, self._marked, task.surround)
+            self._remote = remoteness(features, self._marked, task.surround, grid.spacing)
         self._rest = self._other_costs(grid)
         self.labels = np.where(self._allowed, self._remote, np.inf).argmin(axis=0)
         self.groups, self.dropped = np.arange(task.count), 0

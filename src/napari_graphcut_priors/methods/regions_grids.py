@@ -18,7 +18,6 @@ from .outline import dilated
 MAX_VALUES = 300_000_000
 """Pixels × (channels + 2) of a window, and sites × labels of a cut: about 4 GB."""
 
-_WORKING_PIXELS = {2: 24_000, 3: 100_000}
 _LIGHTNESS = 0.7
 """Lightness changes with shading, so it tells objects apart less well than hue does."""
 
@@ -37,9 +36,7 @@ class Grid(NamedTuple):
 class Window:
     """A box of the image, with its features and its coarse grid."""
 
-    def __init__(
-        self, picture: Picture, box: Box, smoothness: float, working_pixels: int | None
-    ) -> None:
+    def __init__(self, picture: Picture, box: Box, smoothness: float, budget: int) -> None:
         self.box, self.shape, self.spacing = box, boxes.shape_of(box), np.array(picture.spacing)
         channels = math.prod(picture.array.shape) // math.prod(picture.shape)
         if math.prod(self.shape) * (channels + 2) > MAX_VALUES:
@@ -47,7 +44,6 @@ class Window:
             raise ValueError(f"image needs a window of over {limit:,} pixels. Crop or bin it.")
         self.raw = picture.raw(box)
         self.features = _features(self.raw, self.spacing)
-        budget = working_pixels or _WORKING_PIXELS[len(box)]
         self.cells = _coarse_shape(self.shape, self.spacing, budget)
         self.zoom = np.divide(self.shape, self.cells)
         sigma = np.where(self.zoom > 1, 0.4 * self.zoom, 0)

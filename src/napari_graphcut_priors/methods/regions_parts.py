@@ -11,7 +11,7 @@ from ..optimize.model_selection import Candidate, select
 from .regions_grids import Grid
 from .regions_settings import RegionsSettings
 
-_PRICE = 0.015
+_PRICE = 0.03
 """Of a part, per cell of the grid, so that their number does not depend on its size."""
 _PLANE_PRICE = 1.5
 _LARGEST_COST = 20.0

@@ -74,7 +74,7 @@ class RegionsSettings(Settings):
         default=None,
         ge=16,
         description="Larger images are cut at this size first, and then in a band at their own. "
-        "Default: 24,000 in 2D and 100,000 in 3D.",
+        "Default: 24,000 in 2D and 100,000 in 3D; 12 times that if pieces need no mark.",
     )
 
 

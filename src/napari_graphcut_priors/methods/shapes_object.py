@@ -104,7 +104,7 @@ class ShapedObject:
                 poses.append(template.poses_on(mask, settings.mirror, 1, sweep=120)[0])
                 misfits.append(0.0)
                 continue
-            count = 4 if self._poses else 50 if self._hidden.any() else 12
+            count = 4 if self._poses else 50 if self._hidden.any() else 25
             tries = [template.poses_on(guess, settings.mirror, count) for guess in self._guesses]
             tries += [pose[None] for pose in self._poses[n : n + 1]]
             pose, misfit = fit(template, np.concatenate(tries), evidence)

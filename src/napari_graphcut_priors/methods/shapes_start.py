@@ -73,7 +73,7 @@ def start_of(picture: Picture, marks: Marks, label: int, cancel: Cancel) -> Star
             )
         features, marked = colour(picture.raw(box)), marks.where(marks.ids == label).mask(box)
         barred = marks.where(marks.ids == 0).mask(box)
-        own = typical(features, marked)
+        own = typical(features, dilated(marked, 1))
         ground = typical(features, frame_of(marked.shape))
         if barred.any():  # unless they are on a look-alike, background marks know better
             given = typical(features, barred)
@@ -81,11 +81,12 @@ def start_of(picture: Picture, marks: Marks, label: int, cancel: Cancel) -> Star
                 given if 2 * np.linalg.norm(given - own) > np.linalg.norm(ground - own) else ground
             )
         noise = math.hypot(*map(noise_level, features))
-        faintness = max(noise, 0.1) / (float(np.linalg.norm(own - ground)) + 1e-6)
-        if faintness > 1 and box != picture.box and 16 * boxes.size_of(box) < MAX_PIXELS:
+        contrast = float(np.linalg.norm(own - ground))
+        may_grow = box != picture.box and 16 * boxes.size_of(box) < MAX_PIXELS
+        if may_grow and contrast < max(noise, 0.03):
             margin *= 2  # the frame may still lie within the object
             continue
-        if faintness > 4:
+        if contrast < max(0.3 * noise, 0.003):
             squares = _squares(features, own)  # the object runs into the frame
             ground = typical(features, squares >= np.quantile(squares, 0.9))
         sigma = min(0.5 + 2 * noise / (float(np.linalg.norm(own - ground)) + 1e-6), 3)
@@ -136,7 +137,9 @@ def _others(
     sources = np.zeros(hidden.shape, np.int32)
     sources[tuple((near.coordinates - boxes.starts(box)).T)] = ranks + 1
     contrast = float(np.square(own - ground).sum()) + 1e-12
-    owners = geodesic(slope_of(features, 0) / math.sqrt(contrast) + 0.005, sources)[1]
+    owners = geodesic(
+        slope_of(features, 0, (1,) * len(box)) / math.sqrt(contrast) + 0.005, sources
+    )[1]
     for rank, other in enumerate(ids.tolist(), 1):
         if other == 0:
             claimed = owners == rank
