@@ -6,6 +6,9 @@ contributions:
     - id: napari-graphcut-priors.cells
       title: Outline cells
       python_name: napari_graphcut_priors.widgets.cells:CellsPanel
+    - id: napari-graphcut-priors.edit
+      title: Edit labels
+      python_name: napari_graphcut_priors.widgets.edit:EditPanel
     - id: napari-graphcut-priors.generated_em
       title: Open a generated EM stack
       python_name: napari_graphcut_priors.widgets.samples:generated_em
@@ -18,6 +21,8 @@ contributions:
   widgets:
     - command: napari-graphcut-priors.cells
       display_name: Outline cells
+    - command: napari-graphcut-priors.edit
+      display_name: Edit labels
   menus:
     napari/layers/segment:
       - command: napari-graphcut-priors.cells

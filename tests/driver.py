@@ -35,12 +35,16 @@ class Window:
         return self
 
     def __exit__(self, *_):
-        for workspace in Workspace.all_in(self.viewer):
-            workspace.document.scheduler.abort()
+        self.quit()
         self.viewer.close()
         wait(1)
         notification_manager.notification_ready.disconnect(self._on_notification)
         sys.excepthook = self._hook
+
+    def quit(self):
+        """End all annotations, as closing napari does."""
+        for workspace in Workspace.made_for(self.viewer):
+            workspace.close()
 
     def _on_notification(self, notification):
         if error := getattr(notification, "exception", None):
@@ -68,6 +72,7 @@ class Window:
 
     def settle(self):
         wait(5)
+        self.until(lambda: not getattr(getattr(self.panel, "files", None), "loading", False))
         if workspace := self.panel.workspace:
             self.until(lambda: not workspace.document.scheduler.busy)
 

@@ -5,28 +5,15 @@ import threading
 import numpy as np
 import pytest
 from drawings import LEFT, RIGHT, iou, stroke, two_cells
+from tools import labels_of, tool_on
 
 import napari_graphcut_priors as gc
 from napari_graphcut_priors.annotation import tracer as tracer_module
-from napari_graphcut_priors.annotation.document import Document
-from napari_graphcut_priors.annotation.image import Image
 from napari_graphcut_priors.annotation.strokes import BACKGROUND_INK, ERASER
-from napari_graphcut_priors.annotation.tracer import Tracer
-
-
-def tracer_on(image, labels=None):
-    tracer = Tracer(Document(Image(image, (1.0,) * image.ndim), labels))
-    tracer.scheduler.failed.connect(lambda error: pytest.fail(repr(error)))
-    return tracer
-
-
-def labels_of(tool):
-    tool.scheduler.wait()
-    return np.array(tool.document.labels)
 
 
 def after(image, *strokes):
-    tracer = tracer_on(image)
+    tracer = tool_on(image)
     for one in strokes:
         tracer.paint(one)
     return labels_of(tracer)
@@ -37,7 +24,7 @@ def after(image, *strokes):
 def test_a_removed_stroke_leaves_no_trace(removal, wait):
     image = two_cells()[0]
     a, b, c = stroke(LEFT), stroke(RIGHT), stroke((30, 30), ink=BACKGROUND_INK)
-    tracer = tracer_on(image)
+    tracer = tool_on(image)
     for one in (a, b):
         tracer.paint(one)
         if wait:
@@ -49,7 +36,7 @@ def test_a_removed_stroke_leaves_no_trace(removal, wait):
 
 def test_an_accepted_object_keeps_every_pixel():
     image, _, right = two_cells(gap=10)
-    tracer, notices = tracer_on(image), []
+    tracer, notices = tool_on(image), []
     tracer.document.notice.connect(notices.append)
     tracer.paint(stroke(LEFT))
     tracer.accept()
@@ -63,7 +50,7 @@ def test_an_accepted_object_keeps_every_pixel():
 
 
 def test_a_new_setting_honours_the_marks_and_spares_accepted_objects():
-    tracer = tracer_on(two_cells()[0])
+    tracer = tool_on(two_cells()[0])
     tracer.paint(stroke(LEFT))
     tracer.accept()
     tracer.paint(stroke(RIGHT))
@@ -77,7 +64,7 @@ def test_a_new_setting_honours_the_marks_and_spares_accepted_objects():
 
 
 def test_a_reopened_object_keeps_its_id_and_strokes():
-    tracer = tracer_on(two_cells()[0])
+    tracer = tool_on(two_cells()[0])
     for at in (LEFT, RIGHT):
         tracer.paint(stroke(at))
         tracer.accept()
@@ -94,7 +81,7 @@ def test_a_reopened_object_keeps_its_id_and_strokes():
 
 def test_ids_outgrow_the_labels_type_without_wrapping():
     image, left, _ = two_cells()
-    tracer = tracer_on(image, left * np.uint8(255))
+    tracer = tool_on(image, left * np.uint8(255))
     tracer.paint(stroke(RIGHT))
     tracer.accept()
     assert np.unique(labels_of(tracer)).tolist() == [0, 255, 256]
@@ -102,7 +89,7 @@ def test_ids_outgrow_the_labels_type_without_wrapping():
 
 @pytest.mark.parametrize("seed", range(6))
 def test_undo_and_redo_retrace_any_sequence_of_gestures(seed):
-    rng, tracer = np.random.default_rng(seed), tracer_on(two_cells(gap=10)[0])
+    rng, tracer = np.random.default_rng(seed), tool_on(two_cells(gap=10)[0])
     doc = tracer.document
 
     def state():
@@ -149,7 +136,7 @@ def test_the_newest_stroke_wins_and_undo_solves_what_it_skipped(monkeypatch):
         return gc.segment_em(**arguments)
 
     monkeypatch.setattr(tracer_module, "segment_em", slow)
-    tracer = tracer_on(image)
+    tracer = tool_on(image)
     for one in strokes:
         tracer.paint(one)
         tracer.scheduler.pump()
@@ -168,7 +155,7 @@ def test_the_newest_stroke_wins_and_undo_solves_what_it_skipped(monkeypatch):
 
 def test_a_preview_leaves_no_step_and_no_pixels():
     image = two_cells()[0]
-    tracer = tracer_on(image)
+    tracer = tool_on(image)
     for at in (LEFT, RIGHT):
         tracer.preview(stroke(at))
         assert np.array_equal(labels_of(tracer), after(image, stroke(at)))
@@ -179,7 +166,7 @@ def test_a_preview_leaves_no_step_and_no_pixels():
 
 def test_each_slice_of_an_object_has_its_own_outline():
     image = two_cells()[0]
-    tracer = tracer_on(np.array([image] * 3))
+    tracer = tool_on(np.array([image] * 3))
     tracer.paint(stroke(LEFT, held=[0]))
     tracer.paint(stroke(RIGHT, held=[2]))
     assert np.array_equal(

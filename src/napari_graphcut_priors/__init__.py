@@ -3,6 +3,7 @@
 Importing this package loads neither Qt nor napari.
 """
 
+from .annotation.archive import load
 from .base.control import Cancelled
 from .methods.edit import edit
 from .methods.em import segment_em
@@ -21,6 +22,7 @@ __all__ = [
     "Result",
     "Stop",
     "edit",
+    "load",
     "propagate",
     "segment_em",
 ]

@@ -1,18 +1,20 @@
 """An annotation: labels, what is known of each object, settings, and the history of them all."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 from psygnal import Signal
 
 from ..base import boxes
-from ..base.blocks import Blocks
+from ..base.blocks import Block, Blocks
 from ..base.boxes import Box
 from ..base.census import Census
+from ..base.planes import Position, crosses
 from ..base.stored import filled_blocks
 from ..methods.result import Patch
 from ..methods.settings import Settings
@@ -23,6 +25,8 @@ from .scheduler import Job, Scheduler
 from .strokes import Sheet
 
 Status = Literal["in progress", "done", "flagged"]
+Filled = Iterable[Block] | None
+"""The blocks that may hold labels, if known."""
 S = TypeVar("S", bound=Settings)
 
 _LARGEST_PLAIN_ARRAY = 2**31
@@ -50,6 +54,14 @@ class Record:
         return sum(sheet.nbytes for sheet in self.sheets)
 
 
+class Followed(NamedTuple):
+    """An outline that was propagated onto a plane, and not touched since."""
+
+    box: Box
+    confidence: float
+    direction: int
+
+
 @dataclass(frozen=True)
 class View:
     """A read-only array whose windows come from a function."""
@@ -71,17 +83,21 @@ class Document:
     changed = Signal()
     """After any step, undo or redo."""
     notice = Signal(str)
+    corrected = Signal(list)
+    """With the patches that a stroke has changed."""
 
-    def __init__(self, image: Image, labels: Any = None) -> None:
+    def __init__(self, image: Image, labels: Any = None, filled: Filled = None) -> None:
         self.image, self.scheduler = image, Scheduler(self._settle)
         self.settlers: list[Callable[[], None]] = []
         """Tools add a command that brings outdated results up to date."""
+        self.kind: str | None = None
+        """Which tools it is for."""
         self.state: dict[str, Any] = {}
         self.records: dict[int, Record] = {}
         self._open: list[Change] | None = None
-        self.adopt(labels)
+        self.adopt(labels, filled)
 
-    def adopt(self, labels: Any) -> None:
+    def adopt(self, labels: Any, filled: Filled = None) -> None:
         """Start afresh on other labels, or on blank ones. Settings, names and statuses stay."""
         self.scheduler.abort()
         self.labels = blank(self.image.shape, np.uint16) if labels is None else labels
@@ -90,13 +106,17 @@ class Document:
         self._preview: list[Change] = []
         self.records = {label: replace(r, sheets=()) for label, r in self.records.items()}
         self.blocks = blocks = Blocks.of(self.shape)
-        filled = () if labels is None else filled_blocks(labels, blocks)
+        self.followed: dict[int, dict[Position, Followed]] = defaultdict(dict)
+        if filled is None:
+            filled = () if labels is None else filled_blocks(labels, blocks)
         self.census = Census(lambda box: self.labels[box], blocks, filled)
         self.state.pop("current", None)
+        self.state.pop("to follow", None)
         self.state["highest"] = 0
         if labels is not None:
             job = Job(self.census.table, lambda counts: self._saw(counts.ids), replaceable=False)
             self.scheduler.queue(lambda: self.scheduler.start(job))
+        self.labels_replaced.emit()
         self.changed.emit()
 
     def _saw(self, ids: np.ndarray) -> None:
@@ -112,17 +132,24 @@ class Document:
 
     @property
     def new_id(self) -> int:
-        return self.state["highest"] + 1
+        return self._before_preview(self.state, "highest") + 1
+
+    @property
+    def previewing(self) -> bool:
+        return bool(self._preview)
 
     def record(self, label: int) -> Record:
         return self.records.get(label, Record())
 
     def committed_record(self, label: int) -> Record:
         """The record without the preview."""
+        return self._before_preview(self.records, label) or Record()
+
+    def _before_preview(self, entries: dict[Any, Any], key: Any) -> Any:
         for change in self._preview:
-            if isinstance(change, EntryChange) and change.key == label:
-                return change.value or Record()
-        return self.record(label)
+            if isinstance(change, EntryChange) and change.entries is entries and change.key == key:
+                return change.value
+        return entries.get(key)
 
     def settings(self, kind: type[S]) -> S:
         return self.state.get(kind.__name__) or kind()
@@ -200,6 +227,9 @@ class Document:
     def update(self, label: int, **fields: Any) -> None:
         self._apply(EntryChange(self.records, label, replace(self.record(label), **fields)))
 
+    def set_followed(self, label: int, position: Position, value: Followed | None) -> None:
+        self._apply(EntryChange(self.followed[label], position, value))
+
     def forget(self, label: int) -> None:
         self._apply(EntryChange(self.records, label, None))
 
@@ -209,7 +239,7 @@ class Document:
         """Write a patch, perhaps `only_over` one id.
 
         Unless it comes `from_sheet`, the strokes of the objects that it alters no longer explain
-        their outline on that plane, and are dropped.
+        their outline on that plane, and are dropped; a propagated outline becomes a key.
         """
         box, mask, label = patch
         present = np.asarray(self.labels[box])
@@ -259,6 +289,8 @@ class Document:
     def _note(self, box: Box, old: Any, new: np.ndarray, from_sheet: bool) -> None:
         self.set("highest", max(self.state["highest"], int(new.max())))
         for label in () if from_sheet else {*np.unique(old).tolist(), *np.unique(new).tolist()}:
+            for position in [at for at in self.followed.get(label, ()) if crosses(at, box)]:
+                self.set_followed(label, position, None)
             sheets = self.record(label).sheets
             if any(sheet.crosses(box) for sheet in sheets):
                 self.update(label, sheets=tuple(s for s in sheets if not s.crosses(box)))

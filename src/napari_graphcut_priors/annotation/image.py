@@ -1,7 +1,11 @@
 """The image under an annotation."""
 
-from dataclasses import dataclass
+import hashlib
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from ..base.planes import Plane, Position, free_axes
 
@@ -13,6 +17,16 @@ class Image:
     array: Any
     spacing: tuple[float, ...]
     colour: bool = False
+    source: dict[str, Any] = field(default_factory=dict)
+    """What helps to find it again, such as its "name" and "path"."""
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of its shape and its central pixels."""
+        held = (n // 2 for n in self.shape[:-2])
+        middle = (slice(max(n // 2 - 32, 0), n // 2 + 32) for n in self.shape[-2:])
+        values = np.asarray(self.array[(*held, *middle)], "<f8")
+        return hashlib.sha256(repr(self.shape).encode() + values.tobytes()).hexdigest()[:16]
 
     @property
     def shape(self) -> tuple[int, ...]:

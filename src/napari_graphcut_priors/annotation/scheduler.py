@@ -24,14 +24,14 @@ class Job:
     apply: Callable[[Any], None]
     replaceable: bool = True
     """Whether a later command may cancel it instead of waiting for it."""
-    abandon: Command = lambda: None
-    """Called in place of `apply` if the job fails or is stopped."""
+    on_error: Command = lambda: None
     cancelled: threading.Event = field(default_factory=threading.Event)
 
 
 class Scheduler:
     """Nothing happens until `pump` is called; `wake` asks for that, from any thread."""
 
+    progressed = Signal(int, int)
     failed = Signal(Exception)
     busy_changed = Signal(bool)
 
@@ -42,6 +42,7 @@ class Scheduler:
         self._worker = futures.ThreadPoolExecutor(1, "graphcut-priors")
         self._commands: deque[tuple[Command, bool | None]] = deque()
         self._running: tuple[Job, futures.Future] | None = None
+        self._reports: deque[Command] = deque()
         self._preview: Command | None = None
         self._previewing = self._pumping = self._was_busy = False
 
@@ -53,6 +54,11 @@ class Scheduler:
         """Run `command` in its turn. With `after_result`, even a replaceable job finishes first."""
         self._commands.append((command, after_result))
         self._preview = None
+        self.wake()
+
+    def report(self, cancel: Callable[[], bool], command: Command) -> None:
+        """For a job to have `command` run on the main thread before it ends, unless cancelled."""
+        self._reports.append(lambda: None if cancel() else command())
         self.wake()
 
     def alongside(self, command: Command) -> None:
@@ -80,7 +86,6 @@ class Scheduler:
             (job, future), self._running = self._running, None
             job.cancelled.set()
             future.cancel()
-            job.abandon()
             self.wake()
 
     def interrupt(self) -> None:
@@ -95,7 +100,7 @@ class Scheduler:
     def pump(self) -> None:
         if self._pumping:
             return
-        self._pumping = True
+        self._pumping, deadline = True, time.monotonic() + 0.02
         try:
             while action := self._next():
                 try:
@@ -104,6 +109,9 @@ class Scheduler:
                     pass
                 except Exception as error:
                     self.failed.emit(error)
+                if self._reports and time.monotonic() > deadline:  # let the window breathe
+                    self.wake()
+                    break
         finally:
             self._pumping = False
         if self.busy != self._was_busy:
@@ -125,7 +133,10 @@ class Scheduler:
         self.stop()
 
     def _next(self) -> Command | None:
-        if self._running and self._running[1].done():
+        done = self._running and self._running[1].done()  # first: it reports nothing after that
+        if self._reports:
+            return self._reports.popleft()
+        if done:
             return self._finish
         if self._commands and self._commands[0][1] is None:
             return self._commands.popleft()[0]
@@ -145,10 +156,14 @@ class Scheduler:
         if not self._running:
             self._settle()
 
+    def settle(self) -> None:
+        """Have results brought up to date, as after a command."""
+        self.alongside(lambda: None if self._running else self._settle())
+
     def _finish(self) -> None:
         assert self._running
         (job, future), self._running = self._running, None
         if error := future.exception():
-            job.abandon()
+            job.on_error()
             raise error
         job.apply(future.result())

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..base.boxes import Box
-from ..base.planes import Position, free_axes, lift_points
+from ..base.planes import Position, crosses, free_axes, lift_points
 
-ERASER, OBJECT_INK, BACKGROUND_INK = 0, 1, 2
+ERASER, OBJECT_INK, BACKGROUND_INK, SPLIT_INK = range(4)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,8 +65,7 @@ class Sheet:
         return same_place and np.array_equal(self.inks, other.inks)
 
     def crosses(self, box: Box) -> bool:
-        spans = zip(self.position, box, strict=True)
-        return all(held is None or span.start <= held < span.stop for held, span in spans)
+        return crosses(self.position, box)
 
     def lifted(self) -> np.ndarray:
         return lift_points(self.points, self.position)

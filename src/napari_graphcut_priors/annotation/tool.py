@@ -1,7 +1,7 @@
 """What every panel's Qt-free half has in common."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from ..methods.settings import Settings
 from .document import Document
@@ -12,8 +12,17 @@ class Tool(ABC):
     """Turns gestures into commands on a document. Its public methods return at once."""
 
     settings_class: ClassVar[type[Settings]]
+    kind: ClassVar[str] = ""
+    """Tools of one kind can share a document. By default, a tool is a kind of its own."""
+
+    @classmethod
+    def suits(cls, kind: str | None) -> bool:
+        return kind in (None, cls.kind or cls.__name__)
 
     def __init__(self, document: Document) -> None:
+        if not self.suits(document.kind):
+            raise ValueError("Those labels belong to another panel. Pick others, or a new layer.")
+        document.kind = self.kind or type(self).__name__
         self.document, self.scheduler = document, document.scheduler
 
     @abstractmethod
@@ -27,6 +36,19 @@ class Tool(ABC):
     def visible_sheets(self) -> tuple[Sheet, ...]:
         """The strokes that stay on the screen."""
         return ()
+
+    def describe(self, label: int, **fields: Any) -> None:
+        """Set an object's `name` or `status`."""
+
+        def command() -> None:
+            with self.document.step():
+                self.document.update(label, **fields)
+
+        self.scheduler.queue(command)
+
+    def cancel(self) -> None:
+        """Stop the present job. What it has shown so far stays."""
+        self.scheduler.stop()
 
     def configure(self, settings: Settings) -> None:
         def command() -> None:

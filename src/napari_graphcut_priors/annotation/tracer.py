@@ -6,15 +6,17 @@ from dataclasses import replace
 import numpy as np
 
 from ..base import boxes
-from ..base.planes import Plane
+from ..base.planes import Plane, extent
 from ..methods.em import segment_em
 from ..methods.marks import Marks
 from ..methods.result import Patch
-from ..methods.settings import EMSettings
+from ..methods.settings import EditSettings, EMSettings, TissueSettings
+from .correction import correct
 from .document import Document
 from .scheduler import Job
-from .strokes import OBJECT_INK, Sheet, Stroke
+from .strokes import BACKGROUND_INK, OBJECT_INK, Sheet, Stroke
 from .tool import Tool
+from .tracker import Tracker
 
 Outlines = list[tuple[Sheet, list[Patch]]]
 
@@ -23,9 +25,11 @@ class Tracer(Tool):
     """Strokes shape the current object. Every other object is locked."""
 
     settings_class = EMSettings
+    kind = "objects"
 
     def __init__(self, document: Document) -> None:
         super().__init__(document)
+        self.tracker = Tracker(document)
         document.settlers.append(self._settle)
 
     def visible_sheets(self) -> tuple[Sheet, ...]:
@@ -33,8 +37,13 @@ class Tracer(Tool):
 
     def paint(self, stroke: Stroke) -> None:
         def command() -> None:
-            doc, sheets = self.document, self._with(stroke)
+            doc = self.document
+            if self._corrects(stroke):
+                self._correct(stroke, preview=False)
+                return
+            sheets = self._with(stroke)
             with doc.step(keep_preview=bool(sheets)):
+                self.tracker.outdate(sheet.position for sheet in sheets)
                 if sheets:
                     doc.set("current", label := doc.current)
                     doc.set("highest", max(doc.state["highest"], label))
@@ -48,14 +57,25 @@ class Tracer(Tool):
             with self.document.preview():
                 self._write(outlines)
 
-        self.scheduler.preview(lambda: self._solve(self._with(stroke), apply))
+        def command() -> None:
+            if self._corrects(stroke):
+                self._correct(stroke, preview=True)
+            else:
+                self._solve(self._with(stroke), apply)
+
+        self.scheduler.preview(command)
+
+    def cancel(self) -> None:
+        super().cancel()
+        self.tracker.give_up()
 
     def accept(self) -> None:
         """Lock the current object, and go on to a new id."""
 
         def command() -> None:
             doc = self.document
-            if not doc.state.get("current") or not doc.census.find(doc.current):
+            outlined = doc.followed[doc.current] or any(s.boxes for s in self.visible_sheets())
+            if not doc.state.get("current") or not (outlined or doc.census.find(doc.current)):
                 doc.notice.emit("There is nothing to accept yet. Dab inside a cell.")
                 return
             with doc.step():
@@ -68,8 +88,9 @@ class Tracer(Tool):
         """Remove the current object's strokes, and the outlines that came from them."""
 
         def command() -> None:
-            if sheets := self.visible_sheets():
-                with self.document.step():
+            with self.document.step():
+                self.tracker.clear()
+                if sheets := self.visible_sheets():
                     self._write([(sheet, []) for sheet in sheets])
                     self.document.update(self.document.current, sheets=())
 
@@ -88,6 +109,33 @@ class Tracer(Tool):
     def _outdate(self) -> None:
         if sheets := self.visible_sheets():
             self._store(self.document.current, [replace(sheet, solved=False) for sheet in sheets])
+
+    def _corrects(self, stroke: Stroke) -> bool:
+        """Whether it meets an outline that did not come from strokes, and so must be kept."""
+        doc, (position, *_) = self.document, next(stroke.by_plane())
+        if doc.current == doc.new_id or any(s.position == position for s in self.visible_sheets()):
+            return False
+        places = doc.census.find(doc.current, extent(position, doc.shape))
+        labels, own = doc.committed(), [box for s in self.visible_sheets() for box in s.boxes]
+        return any(
+            (labels[box] == doc.current).any()
+            and not any(boxes.overlap(box, b) == box for b in own)
+            for box in places
+        )
+
+    def _correct(self, stroke: Stroke, preview: bool) -> None:
+        doc, label = self.document, self.document.current
+        shared = doc.settings(EMSettings).model_dump(include=set(TissueSettings.model_fields))
+        planes = [position for position, *_ in stroke.by_plane()]
+        correct(
+            doc,
+            stroke,
+            {OBJECT_INK: label, BACKGROUND_INK: 0},
+            EditSettings(**shared, extent="slice"),
+            lambda values: (values != 0) & (values != label),
+            preview=preview,
+            before=lambda: self.tracker.outdate(planes),
+        )
 
     def _with(self, stroke: Stroke) -> list[Sheet]:
         """The sheets that a stroke alters, as it leaves them. Paint on other objects is void."""
@@ -116,8 +164,12 @@ class Tracer(Tool):
         def apply(outlines: Outlines) -> None:
             with self.document.amendment():
                 self._write(outlines)
+            self.tracker.resume()
 
-        self._solve([sheet for sheet in self.visible_sheets() if not sheet.solved], apply)
+        if unsolved := [sheet for sheet in self.visible_sheets() if not sheet.solved]:
+            self._solve(unsolved, apply)
+        else:
+            self.tracker.resume()
 
     def _solve(self, sheets: list[Sheet], apply: Callable[[Outlines], None]) -> None:
         doc = self.document

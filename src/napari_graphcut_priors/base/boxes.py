@@ -30,6 +30,10 @@ def size_of(box: Box) -> int:
     return math.prod(shape_of(box))
 
 
+def centre(box: Box) -> np.ndarray:
+    return (starts(box) + stops(box) - 1) // 2
+
+
 def whole(shape: Sequence[int]) -> Box:
     return tuple(slice(0, size) for size in shape)
 

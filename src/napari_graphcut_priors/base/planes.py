@@ -47,3 +47,13 @@ def lift_points(points: np.ndarray, position: Position) -> np.ndarray:
     lifted = np.tile([held or 0 for held in position], (len(points), 1))
     lifted[:, free_axes(position)] = points
     return lifted
+
+
+def crosses(position: Position, box: Box) -> bool:
+    spans = zip(position, box, strict=True)
+    return all(held is None or span.start <= held < span.stop for held, span in spans)
+
+
+def extent(position: Position, shape: tuple[int, ...]) -> Box:
+    """The box of the whole plane."""
+    return lift(tuple(slice(0, shape[axis]) for axis in free_axes(position)), position)

@@ -47,6 +47,18 @@ class Step(NamedTuple):
     energy: dict[str, float] | None = None
 
 
+class Move(NamedTuple):
+    """One piece of an outline, to be taken from slice `source` to slice `target`."""
+
+    source: int
+    target: int
+    last: Patch
+    rivals: list[Patch]
+    """What other objects hold on `target`."""
+    hint: tuple[Patch, float] | None
+    """What another key slice suggests for `target`, and its share in the prior."""
+
+
 class Style(NamedTuple):
     """What an object's first key slice shows."""
 
@@ -100,16 +112,8 @@ class Follower:
     def position(self, z: int) -> Position:
         return tuple(z if axis == self.axis else None for axis in range(3))
 
-    def follow(
-        self,
-        source: int,
-        target: int,
-        last: Patch,
-        rivals: list[Patch],
-        hint: tuple[Patch, float] | None,
-        cancel: Cancel = None,
-    ) -> Step:
-        """`hint` is what another key slice suggests for `target`, and its share in the prior."""
+    def follow(self, move: Move, cancel: Cancel = None) -> Step:
+        source, target, last, rivals, hint = move
         width, picture = self.styles[last.label].width, self.picture.slice(target, self.axis)
         growth = Growth(picture, last.box, width, 8)
         if self.settings.energy == "thesis":

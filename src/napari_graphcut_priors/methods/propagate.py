@@ -1,17 +1,20 @@
 """Objects followed through a stack, from the slices on which they are known."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..base.blocks import Blocks
+from ..base.boxes import Box
 from ..base.census import Census
 from ..base.control import Cancel, Progress
 from ..base.stored import filled_blocks
 from ..cues.picture import Boundary, Picture
-from .follow import Follower, Step, style_of
+from .follow import Follower, style_of
 from .inputs import as_array, read_picture
 from .marks import as_ids, check_shape, holding
 from .result import Patch, Result
@@ -95,7 +98,7 @@ def propagate(
                 f"out, of {out.dtype}, cannot hold id {present[-1]}. Use a wider type."
             )
 
-    keys = {label: key_outlines(labels, census, label, axis) for label in chosen}
+    keys = {label: key_outlines(labels, census.find(label), label, axis) for label in chosen}
     follower = follower_for(picture, pixel_size, axis, walls, keys, options)
     reached: set[int] = set()
 
@@ -104,7 +107,8 @@ def propagate(
         if progress is not None:
             progress(len(reached), follower.depth)
 
-    sweeper = sweep(follower, keys, changed, cancel)
+    slices = reachable((z for outlines in keys.values() for z in outlines), follower.depth, options)
+    sweeper = sweep(follower, keys, slices, changed, cancel)
     for z, found in sorted(sweeper.found.items()):
         for label, outline in sorted(found.items()):
             result.patches.append(outline.patch.tight().lifted(follower.position(z)))
@@ -133,10 +137,10 @@ def _filled(labels: Any, blocks: Blocks) -> set[tuple[int, ...]]:
     return patched if labels.base is None else patched | _filled(labels.base, blocks)
 
 
-def key_outlines(labels: Any, census: Census, label: int, axis: int) -> dict[int, Patch]:
-    """An object's outline on each slice that holds it."""
+def key_outlines(labels: Any, places: Iterable[Box], label: int, axis: int) -> dict[int, Patch]:
+    """An object's outline on each slice, from the boxes that hold it."""
     parts = defaultdict(list)
-    for box in census.find(label):
+    for box in places:
         masks = np.moveaxis(as_ids(labels[box], "labels") == label, axis, 0)
         for z, mask in enumerate(masks, box[axis].start):
             if mask.any():
@@ -159,34 +163,32 @@ def follower_for(
     return Follower(picture, axis, walls, styles, settings)
 
 
+def reachable(keys: Iterable[int], depth: int, settings: PropagateSettings) -> range:
+    """The slices between the `keys`, and beyond them in the chosen direction."""
+    known, reach = list(keys), settings.max_slices or depth
+    first = min(known) - reach * (settings.direction != "down")
+    last = max(known) + reach * (settings.direction != "up")
+    return range(max(first, 0), min(last + 1, depth))
+
+
 def sweep(
     follower: Follower,
     keys: Keys,
+    slices: range,
     changed: Callable[[int, dict[int, Found]], None],
     cancel: Cancel,
-    starts: Iterable[tuple[int, int, int]] | None = None,
 ) -> Sweeper:
-    """`starts` are the (id, key slice, direction) to set out from; by default all."""
-    settings = follower.settings
-    directions = {"both": (1, -1), "down": (1,), "up": (-1,)}[settings.direction]
-    if starts is None:
-        starts = [(label, z, d) for label in keys for z in keys[label] for d in directions]
-    fronts: dict[int, list[Front]] = defaultdict(list)
-    for label, z, direction in starts:
-        fronts[direction] += [Front(z, piece, 1.0, True) for piece in pieces(keys[label][z])]
-
-    known, reach = (
-        [z for outlines in keys.values() for z in outlines],
-        settings.max_slices or follower.depth,
-    )
-    first, last = min(known) - reach * (-1 in directions), max(known) + reach * (1 in directions)
-    slices = range(max(first, 0), min(last + 1, follower.depth))
-
-    def advance(calls: list[tuple]) -> list[Step]:
-        return [follower.follow(*(*call, cancel)) for call in calls]
-
+    """Fill `slices`, from the key slices in and next to them."""
+    fronts: dict[int, list[Front]] = {1: [], -1: []}
+    for outlines in keys.values():
+        for (z, key), direction in itertools.product(outlines.items(), fronts):
+            outermost = (max if direction == 1 else min)(outlines)
+            unwanted = follower.settings.direction == ("up" if direction == 1 else "down")
+            if z + direction in slices and not (unwanted and z == outermost):
+                fronts[direction] += [Front(z, piece, 1.0, True) for piece in pieces(key)]
+    advance = partial(map, partial(follower.follow, cancel=cancel))
     sweeper = Sweeper(follower, keys, slices, advance, changed, cancel)
-    sweeper.run(fronts, settings.sweeps)
+    sweeper.run(fronts, follower.settings.sweeps)
     return sweeper
 
 

@@ -13,8 +13,11 @@ from ..base import boxes
 from ..base.boxes import Box
 from ..base.control import Cancel, stop_if
 from ..base.masks import dilated
-from .follow import Follower, Step
+from .follow import Follower, Move, Step
 from .result import Patch, Stop
+
+Advance = Callable[[list[Move]], Iterable[Step]]
+"""Makes each move. They are independent of each other."""
 
 
 class Front(NamedTuple):
@@ -64,8 +67,7 @@ class Sweeper:
     """By id and slice."""
     slices: range
     """Those that may be filled."""
-    advance: Callable[[list[tuple]], Iterable[Step]]
-    """Calls `follower.follow` with each tuple. The calls are independent of each other."""
+    advance: Advance
     changed: Callable[[int, dict[int, Found]], None]
     cancel: Cancel
     found: dict[int, dict[int, Found]] = field(default_factory=lambda: defaultdict(dict))
@@ -112,7 +114,7 @@ class Sweeper:
                 hint = met and (met.patch, met.trust / (met.trust + front.trust))
                 rivals = [found.patch for other, found in here.items() if other != label]
                 moving.append(front)
-                calls.append((front.z, z, front.piece, rivals, hint))
+                calls.append(Move(front.z, z, front.piece, rivals, hint))
         steps = _without_overlap(list(self.advance(calls)))
 
         arrivals: dict[int, list[tuple[Front, Step]]] = defaultdict(list)

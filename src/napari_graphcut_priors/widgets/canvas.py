@@ -8,12 +8,13 @@ from napari import layers
 from napari.utils import DirectLabelColormap
 
 from ..annotation.document import blank
-from ..annotation.strokes import BACKGROUND_INK, OBJECT_INK, Sheet, Stroke
+from ..annotation.strokes import BACKGROUND_INK, OBJECT_INK, SPLIT_INK, Sheet, Stroke
 from ..base import boxes
 from ..base.blocks import Blocks
 from .layers import dabs, placement, redraw, shown_axes, unfinished_stroke
 
-INK_COLOURS = {OBJECT_INK: "#ffd400", BACKGROUND_INK: "#00a2ff"}
+INK_COLOURS = {OBJECT_INK: "#ffd400", BACKGROUND_INK: "#00a2ff", SPLIT_INK: "#ff6ec7"}
+HIGHLIGHT_INK = 255
 
 
 class Canvas:

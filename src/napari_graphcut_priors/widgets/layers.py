@@ -1,6 +1,7 @@
 """Reading from and drawing on napari's layers. All use of napari's private names is here."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from ..annotation.image import Image
 from ..base import boxes
 from ..base.blocks import Blocks
 from ..base.boxes import Box
+from ..base.planes import Position
 
 PLACEMENT = ("scale", "translate", "rotate", "shear", "affine", "units")
 
@@ -25,7 +27,15 @@ def finest(layer: layers.Layer) -> Any:
 
 def image_of(layer: layers.Image) -> Image:
     spacing = np.linalg.norm(_to_world(layer)[:-1, :-1], axis=0)
-    return Image(finest(layer), tuple(spacing.tolist()), layer.rgb)
+    path = layer.source.path
+    source = {
+        "name": layer.name,
+        "path": str(Path(path).resolve()) if path and Path(path).exists() else None,
+        "scale": np.asarray(layer.scale).tolist(),
+        "translate": np.asarray(layer.translate).tolist(),
+        "units": [str(unit) for unit in layer.units],
+    }
+    return Image(finest(layer), tuple(spacing.tolist()), layer.rgb, source)
 
 
 def placement(layer: layers.Layer) -> dict[str, Any]:
@@ -59,7 +69,7 @@ def shown_axes(layer: layers.Layer) -> tuple[int, ...]:
 
 def shown_box(layer: layers.Layer) -> Box:
     """The part of the data that is on the screen; empty if the slider is beyond it."""
-    shape, point = layer.data.shape, layer._data_slice.point
+    shape, point = finest(layer).shape[: layer.ndim], layer._data_slice.point
     return boxes.overlap(
         tuple(
             slice(0, size) if axis in shown_axes(layer) else slice(at := round(point[axis]), at + 1)
@@ -67,6 +77,21 @@ def shown_box(layer: layers.Layer) -> Box:
         ),
         boxes.whole(shape),
     )
+
+
+def shown_plane(layer: layers.Layer) -> Position:
+    spans = zip(shown_box(layer), finest(layer).shape, strict=False)
+    return tuple(
+        None if axis in shown_axes(layer) else min(span.start, size - 1)
+        for axis, (span, size) in enumerate(spans)
+    )
+
+
+def is_writable(layer: layers.Labels) -> bool:
+    data = layer.data
+    if isinstance(data, np.ndarray):
+        return bool(data.flags.writeable)
+    return not layer.multiscale and getattr(data, "read_only", True) is False
 
 
 def unfinished_stroke(layer: layers.Labels) -> list[Any]:

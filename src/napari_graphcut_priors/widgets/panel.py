@@ -2,24 +2,27 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar, cast
 
 from magicgui import widgets
 from napari import layers
 from napari.components import ViewerModel
 from napari.utils.notifications import notification_manager
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QProgressBar, QVBoxLayout, QWidget
 from superqt import QCollapsible
 
+from ..annotation.copying import copied
 from ..annotation.strokes import OBJECT_INK
 from ..annotation.tool import Tool
 from ..methods.settings import Settings
 from .canvas import INK_COLOURS
+from .file_bar import FileBar
 from .forms import SettingsForm
-from .layers import unwrapped
-from .parts import delayed, plain_label
-from .workspace import Workspace
+from .layers import finest, image_of, unwrapped
+from .object_list import ObjectList
+from .parts import delayed, plain_label, side_by_side
+from .workspace import ReadOnly, Workspace
 
 T = TypeVar("T", bound=Tool)
 
@@ -60,6 +63,19 @@ class Panel(QWidget, Generic[T]):
         self.column.addWidget(self._top.native)
         self.column.addLayout(self.body)
         self.column.addWidget(self.status)
+        self.progress = QProgressBar()
+        self._cancel = self.button(
+            "Cancel", "Stop. What is shown stays.", lambda: self.tool.cancel()
+        )
+        self._copy = widgets.PushButton(text="Make a writable copy", visible=False)
+        self._copy.changed.connect(self._work_on_a_copy)
+        self.files = FileBar(self)
+        self.objects = ObjectList(self)
+        self.column.insertWidget(0, self.files.banner)
+        self.column.addWidget(self._copy.native)
+        self.column.addLayout(side_by_side(self.progress, self._cancel.native))
+        self.column.addWidget(self.files)
+        self.fold("Object list", self.objects).toggled.connect(self.objects.set_active)
         self.fold("More settings", self._rest.native)
         self.column.addStretch()
 
@@ -139,10 +155,7 @@ class Panel(QWidget, Generic[T]):
             act()
 
     def row(self, *controls: Any) -> None:
-        row = QHBoxLayout()
-        for control in controls:
-            row.addWidget(getattr(control, "native", control))
-        self.body.addLayout(row)
+        self.body.addLayout(side_by_side(*controls))
 
     def fold(self, title: str, content: QWidget) -> QCollapsible:
         section = QCollapsible(title)
@@ -177,6 +190,7 @@ class Panel(QWidget, Generic[T]):
     def _default_labels(self, image: layers.Image) -> layers.Labels | None:
         """The labels to start on; None for a new layer."""
         earlier = [w for w in Workspace.all_in(self.viewer) if w.image is image]
+        earlier = [w for w in earlier if self.tool_class.suits(w.document.kind)]
         return earlier[-1].labels if earlier else None
 
     def _on_layers_changed(self) -> None:
@@ -191,7 +205,7 @@ class Panel(QWidget, Generic[T]):
             if self.workspace:
                 self.image_picker.value = self.workspace.image
                 self.labels_picker.value = self.workspace.labels
-        if self.workspace is None and self.image_picker.value is not None:
+        if self.workspace is None and not self.files.loading:
             self._on_image_picked()
         self._show_status()
 
@@ -206,17 +220,32 @@ class Panel(QWidget, Generic[T]):
 
     def open(self, image: layers.Image, labels: layers.Labels | None) -> None:
         """Work on these layers."""
+        self._copy.visible = False
         try:
             workspace = None if labels is None else Workspace.of(labels)
             workspace = workspace or Workspace(self.viewer, image, labels)
+            workspace.tool_of(self.tool_class)
             workspace.set_image(image)
         except ValueError as error:
+            if isinstance(error, ReadOnly):
+                self._copy.visible, self._read_only = True, (image, cast(layers.Labels, labels))
             self.say(str(error))
             if self.workspace is None:
                 return
         else:
             self._attach(workspace)
         self._refresh_pickers()
+
+    def adopt(self, workspace: Workspace) -> None:
+        """Work on a workspace that was made elsewhere."""
+        self._attach(workspace)
+        self._refresh_pickers()
+
+    def _work_on_a_copy(self) -> None:
+        image, labels = self._read_only
+        self._copy.visible = False
+        self.files.load_in_background(image, partial(copied, finest(labels), image_of(image)))
+        labels.visible = False
 
     def _attach(self, workspace: Workspace | None) -> None:
         for old_or_new, method in ((self.workspace, "disconnect"), (workspace, "connect")):
@@ -227,6 +256,8 @@ class Panel(QWidget, Generic[T]):
                     (doc.notice, self.say),
                     (doc.scheduler.failed, self._on_failure),
                     (doc.scheduler.busy_changed, self._on_busy),
+                    (doc.scheduler.progressed, self._on_progress),
+                    (old_or_new.keeper.notice, self.say),
                     (old_or_new.painted, self._forget_message),
                     (old_or_new.brush_changed, self._show_ink),
                 ):
@@ -277,6 +308,7 @@ class Panel(QWidget, Generic[T]):
         if self.workspace is not None:
             self.form.show(self.workspace.document.settings(self.tool_class.settings_class))
             self.refresh()
+            self.objects.outdate()
             self._show_status()
 
     def _on_failure(self, error: Exception) -> None:
@@ -289,12 +321,20 @@ class Panel(QWidget, Generic[T]):
 
     def _on_busy(self, busy: bool) -> None:
         self._slow.start() if busy else self._slow.stop()
+        self.progress.setRange(0, 0)
         self._show_status()
 
+    def _on_progress(self, done: int, total: int) -> None:
+        self.progress.setRange(0, total)
+        self.progress.setValue(done)
+
     def _show_status(self) -> None:
+        busy = self.workspace is not None and self.workspace.document.scheduler.busy
+        for control in (self.progress, self._cancel.native):
+            control.setVisible(busy := busy and not self._slow.isActive())
         if self.workspace is None:
             text = self._message or "Open an image to begin."
-        elif self.workspace.document.scheduler.busy and not self._slow.isActive():
+        elif busy:
             first = not self.workspace.ready.done()
             text = (
                 "Getting ready; the first time takes a while. Your strokes are kept."

@@ -1,9 +1,10 @@
 """Small Qt pieces that the panels share."""
 
 from collections.abc import Callable
+from typing import Any
 
 from qtpy.QtCore import QObject, Qt, QTimer
-from qtpy.QtWidgets import QLabel
+from qtpy.QtWidgets import QHBoxLayout, QLabel
 
 
 def plain_label() -> QLabel:
@@ -22,3 +23,11 @@ def delayed(parent: QObject, milliseconds: int, action: Callable[[], None]) -> Q
     timer.setInterval(milliseconds)
     timer.timeout.connect(action)
     return timer
+
+
+def side_by_side(*controls: Any) -> QHBoxLayout:
+    """Qt or magicgui widgets in a row."""
+    row = QHBoxLayout()
+    for control in controls:
+        row.addWidget(getattr(control, "native", control))
+    return row

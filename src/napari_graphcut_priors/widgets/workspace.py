@@ -1,33 +1,49 @@
 """One annotation, tied to its layers in a viewer. Panels that pick the same labels share it."""
 
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 import psygnal
 from napari import layers
 from napari.components import ViewerModel
+from numpy.typing import ArrayLike
 from qtpy.QtCore import QObject, Qt, Signal
 
 from ..annotation.document import Document
-from ..annotation.strokes import OBJECT_INK, Stroke
+from ..annotation.strokes import OBJECT_INK, Sheet, Stroke
 from ..annotation.tool import Tool
 from ..annotation.warmup import warm_up
+from ..base import boxes
 from ..base.boxes import Box
-from .canvas import Canvas
+from ..base.masks import eroded
+from ..base.planes import Position, crosses, extent, free_axes
+from ..methods.result import Patch
+from .canvas import HIGHLIGHT_INK, Canvas
+from .keeper import Keeper
 from .layers import (
     PLACEMENT,
     check_same_grid,
     dabs,
     image_of,
+    is_writable,
     placement,
     redraw,
     shown_axes,
+    shown_plane,
     unfinished_stroke,
 )
+from .parts import delayed
 
 T = TypeVar("T", bound=Tool)
 
 _ATTRIBUTE, _CANVAS = "_graphcut_priors_workspace", "_graphcut_priors_canvas"
+_OPEN: "list[Workspace]" = []
+
+
+class ReadOnly(ValueError):
+    """The labels can be edited only as a copy."""
 
 
 class _Bell(QObject):
@@ -49,17 +65,26 @@ class Workspace:
     brush_changed = psygnal.Signal()
 
     def __init__(
-        self, viewer: ViewerModel, image: layers.Image, labels: layers.Labels | None
+        self,
+        viewer: ViewerModel,
+        image: layers.Image,
+        labels: layers.Labels | Document | None,
+        saved_at: Path | None = None,
     ) -> None:
-        """Without `labels`, it makes a blank layer on the image's grid."""
-        if labels is not None:
+        """Unless given a layer, it makes one: blank, or for a loaded document."""
+        self.viewer, self._follows_image = viewer, not isinstance(labels, layers.Labels)
+        if isinstance(labels, layers.Labels):
             check_same_grid(image, labels)
-        self.viewer, self._follows_image = viewer, labels is None
-        self.document = doc = Document(image_of(image), None if labels is None else labels.data)
-        if labels is None:
+            if not is_writable(labels):
+                raise ReadOnly(f"{labels.name} cannot be written to. Work on a copy.")
+            doc = Document(image_of(image), labels.data)
+        else:
+            doc = labels or Document(image_of(image))
             labels = layers.Labels(doc.labels, name="Objects", opacity=0.45, **placement(image))
-        self.labels = labels
-        setattr(labels, _ATTRIBUTE, self)
+        self.document, self.keeper = doc, Keeper(doc, saved_at)
+        self.labels: layers.Labels = labels
+        _OPEN.append(self)
+        setattr(self.labels, _ATTRIBUTE, self)
         self.tool: Tool | None = None
         self._tools: dict[type[Tool], Any] = {}
         self._bell = _Bell(doc.scheduler.pump)
@@ -70,7 +95,7 @@ class Workspace:
         setattr(self.canvas.layer, _CANVAS, True)
         self.image = image
         self.set_image(image)
-        for layer in (labels, self.canvas.layer):
+        for layer in (self.labels, self.canvas.layer):
             layer.undo, layer.redo = doc.undo, doc.redo
         self._awaiting_click: Callable[[], None] | None = None
         self.canvas.layer.mouse_drag_callbacks.append(self._on_mouse)
@@ -78,11 +103,14 @@ class Workspace:
         for emitter in (brush.mode, brush.selected_label, viewer.layers.selection.events.active):
             emitter.connect(self._on_brush)
         brush.set_data.connect(self._on_canvas_reloaded)
-        labels.events.paint.connect(self._on_hand_paint)
-        labels.events.data.connect(self._on_labels_data)
+        self.labels.events.paint.connect(self._on_hand_paint)
+        self.labels.events.data.connect(self._on_labels_data)
         doc.pixels_changed.connect(self._redraw)
         doc.labels_replaced.connect(self._on_labels_widened)
         doc.changed.connect(self._show_strokes)
+        self._highlight: tuple[Sheet, ...] = ()
+        self._fade = delayed(self._bell, 600, lambda: self._on_corrected([]))
+        doc.corrected.connect(self._on_corrected)
         doc.scheduler.wake()
 
     @staticmethod
@@ -96,6 +124,16 @@ class Workspace:
     @staticmethod
     def all_in(viewer: ViewerModel) -> "list[Workspace]":
         return [workspace for layer in viewer.layers if (workspace := Workspace.of(layer))]
+
+    @staticmethod
+    def made_for(viewer: ViewerModel) -> "list[Workspace]":
+        """All that are open, with or without their layers."""
+        return [workspace for workspace in _OPEN if workspace.viewer is viewer]
+
+    def close(self) -> None:
+        _OPEN.remove(self)
+        self.document.scheduler.abort()
+        self.keeper.close()
 
     def tool_of(self, kind: type[T]) -> T:
         if kind not in self._tools:
@@ -155,6 +193,18 @@ class Workspace:
         self._awaiting_click = None
         self.brush_changed.emit()
 
+    @property
+    def shown_plane(self) -> Position:
+        return shown_plane(self.image if self.image in self.viewer.layers else self.labels)
+
+    def go_to(self, point: ArrayLike) -> None:
+        """Show the slice through a point of the data, centred on it."""
+        world, dims = self.labels.data_to_world(point), self.viewer.dims
+        for axis, value in enumerate(world, dims.ndim - len(world)):
+            if axis not in dims.displayed:
+                dims.set_point(axis, value)
+        self.viewer.scene.camera.center = [world[axis - dims.ndim] for axis in dims.displayed]
+
     def label_under_cursor(self) -> int:
         point = self.labels.world_to_data(self.viewer.cursor.position)
         at = tuple(round(float(coordinate)) for coordinate in point)
@@ -193,7 +243,26 @@ class Workspace:
             self.document.scheduler.alongside(self.document.drop_preview)
 
     def _show_strokes(self, wipe: Stroke | None = None) -> None:
-        self.canvas.show(self.tool.visible_sheets() if self.tool else (), wipe)
+        self.canvas.show(self._highlight + (self.tool.visible_sheets() if self.tool else ()), wipe)
+
+    def _on_corrected(self, patches: list[Patch]) -> None:
+        """Flash the outline of what changed on the shown plane."""
+        position, sheets = self.shown_plane, []
+        for patch in patches:
+            if crosses(position, patch.box):
+                box = boxes.overlap(patch.box, extent(position, self.document.shape))
+                mask = patch.within(box).squeeze(
+                    tuple(a for a, at in enumerate(position) if at is not None)
+                )
+                edge = np.argwhere(np.pad(mask, 2) > eroded(np.pad(mask, 2), 2)) - 2
+                points = edge + boxes.starts(box)[free_axes(position)]
+                sheets.append(
+                    Sheet(position, points, np.full(len(points), HIGHLIGHT_INK, np.uint8))
+                )
+        self._highlight = tuple(sheets)
+        self._show_strokes()
+        if sheets:
+            self._fade.start()
 
     def _redraw(self, box: Box) -> None:
         if self.labels.data is self.document.labels:
@@ -203,7 +272,8 @@ class Workspace:
         self.document.painted_by_hand(list(dabs(self.labels, event.value)))
 
     def _on_labels_widened(self) -> None:
-        self.labels.data = self.document.labels
+        if self.labels.data is not self.document.labels:
+            self.labels.data = self.document.labels
 
     def _on_labels_data(self) -> None:
         if self.labels.data is not self.document.labels:

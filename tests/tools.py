@@ -1,0 +1,26 @@
+"""Annotation tools with no window."""
+
+import numpy as np
+import pytest
+
+from napari_graphcut_priors.annotation.document import Document
+from napari_graphcut_priors.annotation.image import Image
+from napari_graphcut_priors.annotation.tracer import Tracer
+
+
+def tool_on(image, labels=None, kind=Tracer):
+    tool = kind(Document(Image(image, (1.0,) * image.ndim), labels))
+    tool.scheduler.failed.connect(lambda error: pytest.fail(repr(error)))
+    return tool
+
+
+def labels_of(tool):
+    tool.scheduler.wait()
+    return np.array(tool.document.labels)
+
+
+def paint_by_hand(document, box, label):
+    """As napari's brush does: write first, then tell."""
+    old = document.labels[box].ravel().copy()
+    document.labels[box] = label
+    document.painted_by_hand([(box, np.ones(document.labels[box].shape, bool), old, label)])
