@@ -64,7 +64,7 @@ def sections():
     hit, chance = np.mean(found_first, axis=0)
     print(f"confidence: area under ROC {roc_auc_score(wrong, -np.array(confidences)):.2f}; in runs")
     print(
-        f"with a wrong slice, the most doubtful is one {hit:.0%} of the time, by chance {chance:.0%}"
+        f"with a wrong slice, the least sure is one {hit:.0%} of the time, by chance {chance:.0%}"
     )
 
 

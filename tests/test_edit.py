@@ -72,6 +72,17 @@ def test_a_false_split_is_mended_and_the_neighbour_spared():
         assert np.array_equal(edited == 3, RIGHT_CELL)
 
 
+def test_a_fragment_inside_a_cell_that_fills_the_image_is_taken_whole():
+    edited = gc.edit(noisy(np.full(DISC.shape, 190)), 1 + DISC, click(64, 64), boundary="dark")
+    assert (edited.labels == 1).all()
+
+
+def test_a_small_object_does_not_swallow_a_much_larger_one():
+    labels = np.where(dab(DISC.shape, (64, 40), 7), 1, 2 * DISC)
+    edited = gc.edit(STEPS, labels, click(64, 50)).labels
+    assert edited[64, [48, 80]].tolist() == [1, 2]
+
+
 def test_a_stroke_that_overshoots_does_not_flood_the_background():
     strokes = np.zeros(DISC.shape, int)
     strokes[63:66, 70:100] = 1

@@ -24,6 +24,9 @@ MAX_WINDOW = 2**24
 FIRST_REACH = {2: 26, 3: 10}
 """From the marks to the first window's sides, in membrane widths."""
 
+SPRAWL = 0.3
+"""A region on more than this share of a window's rim may be open ground."""
+
 SCALES = tuple(2 ** (sixths / 6) for sixths in (2, 0, -2, 1, -1))
 """Merging is a chain of hard choices, and a vote among these scales steadies it."""
 
@@ -36,7 +39,7 @@ class Cell(NamedTuple):
     barred: np.ndarray
     """On the window's own pixels: others' marks, and where there is no data."""
     sprawl: np.ndarray
-    """Those members that run along much of the window's rim, and so are ground and no cell."""
+    """Those members whose region runs along much of the window's rim."""
 
 
 class Growth:
@@ -147,6 +150,6 @@ def rough_cell(
         sides = np.bincount(labels.ravel(), (nearest == OBJECT).ravel()) > graph.regions[:, 0] / 2
     region_of, graph = merge(graph, len(shape), least_odds, sides, cancel=cancel)
     marked, on_rim = graph.owners == OBJECT, graph.regions[:, -1]
-    sprawls = marked & (on_rim > 0.3 * on_rim.sum())
+    sprawls = marked & (on_rim > SPRAWL * on_rim.sum())
     members, sprawl = (chosen[region_of].take(labels) for chosen in (marked, sprawls))
     return Cell(window, maps, members, others != FREE, sprawl)

@@ -11,7 +11,7 @@ from ..base.boxes import Box
 from ..base.control import Cancel
 from ..base.masks import among, eroded, rim
 from ..cues.basins import RIVAL
-from ..cues.cell import Cell, Growth, on_rung, rough_cell
+from ..cues.cell import SPRAWL, Cell, Growth, on_rung, rough_cell
 from ..cues.membranes import Appearance, on_grid, sampled
 from ..cues.picture import Picture
 from .marks import Marks
@@ -45,7 +45,7 @@ def find_compartment(
         labels, owners = read_labels(window.box), others(window.box)
         cell = rough_cell(picture, look, window, marks, owners, least_odds, cancel)
         coarse = sampled(labels, cell.members.shape)
-        takeable = np.unique(labels[tuple((marks - boxes.starts(window.box)).T)])
+        takeable = touched = np.unique(labels[tuple((marks - boxes.starts(window.box)).T)])
         grows = ink != 0 and bool((labels == ink).any())
         if grows:
             takeable = _with_inclusions(cell, coarse, np.append(takeable, labels.dtype.type(ink)))
@@ -56,15 +56,17 @@ def find_compartment(
         growth.grow(cramped)
         if growth.working_pixels > LARGEST_WINDOW[len(window.box)]:
             break
-    if grows:
-        return Compartment(cell._replace(members=members & ~cell.sprawl), labels, takeable)
+    members &= ~_ground(cell.sprawl & members & ((coarse != ink) if grows else (coarse == 0)))
 
     # A trim or a split leaves part of each object, even if the image shows no border within it.
-    members &= ~(cell.sprawl & (coarse == 0))
+    # So does growing into a much larger object.
+    swallowable = 6 * np.count_nonzero(coarse == ink) if grows else 0
     unmarked = np.ones(coarse.shape, bool)
     unmarked[on_grid(window.box, marks, coarse.shape)] = False
-    for victim in takeable[takeable != 0]:
+    for victim in touched[(touched != 0) & (touched != ink)]:
         body = coarse == victim
+        if np.count_nonzero(body) <= swallowable:
+            continue
         goes_on = growth.cramped(window.box, eroded(body & ~members)).any()
         if not goes_on and np.count_nonzero(body & members) > np.count_nonzero(body) / 2:
             depth = ndi.distance_transform_edt(np.pad(body, 1))[(slice(1, -1),) * body.ndim]
@@ -77,6 +79,11 @@ def find_compartment(
                 # A stroke deep in a lobe takes the lobe; one on the edge takes little.
                 members &= ~body | (rivalled.members & (away < 1.2 * depth[~unmarked].max() + 2))
     return Compartment(cell._replace(members=members), labels, takeable)
+
+
+def _ground(gain: np.ndarray) -> np.ndarray:
+    """`gain` if it runs along much of the rim: then the stroke has strayed onto open ground."""
+    return gain & (gain[rim(gain.shape)].mean() > SPRAWL)
 
 
 def _with_inclusions(cell: Cell, labels: np.ndarray, ids: np.ndarray) -> np.ndarray:

@@ -68,21 +68,21 @@ class Workspace:
         self,
         viewer: ViewerModel,
         image: layers.Image,
-        labels: layers.Labels | Document | None,
+        source: layers.Labels | Document | None,
         saved_at: Path | None = None,
     ) -> None:
         """Unless given a layer, it makes one: blank, or for a loaded document."""
-        self.viewer, self._follows_image = viewer, not isinstance(labels, layers.Labels)
-        if isinstance(labels, layers.Labels):
-            check_same_grid(image, labels)
-            if not is_writable(labels):
-                raise ReadOnly(f"{labels.name} cannot be written to. Work on a copy.")
-            doc = Document(image_of(image), labels.data)
+        self.viewer, self._follows_image = viewer, not isinstance(source, layers.Labels)
+        self.labels: layers.Labels
+        if isinstance(source, layers.Labels):
+            check_same_grid(image, source)
+            if not is_writable(source):
+                raise ReadOnly(f"{source.name} cannot be written to. Work on a copy.")
+            self.labels, doc = source, Document(image_of(image), source.data)
         else:
-            doc = labels or Document(image_of(image))
-            labels = layers.Labels(doc.labels, name="Objects", opacity=0.45, **placement(image))
+            doc = source or Document(image_of(image))
+            self.labels = layers.Labels(doc.labels, name="Objects", opacity=0.45, **placement(image))
         self.document, self.keeper = doc, Keeper(doc, saved_at)
-        self.labels: layers.Labels = labels
         _OPEN.append(self)
         setattr(self.labels, _ATTRIBUTE, self)
         self.tool: Tool | None = None
