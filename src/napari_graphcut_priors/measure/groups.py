@@ -1,0 +1,77 @@
+"""Means and t-tests across images. The image is the sample: rows within one are not independent."""
+
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+
+import numpy as np
+
+from .inputs import Table, joined
+
+Groups = Mapping[str, Sequence[Table]]
+
+_KEYS = ("channel", "layer", "sublayer", "depth")
+_VALUES = ("thickness", "density", "mean")
+
+
+def group_means(groups: Groups, column: str | None = None) -> Table:
+    """The mean over each group's images of each image's mean.
+
+    Parameters
+    ----------
+    groups
+        By the group's name, a table of one kind for each image.
+    column
+        Default: `thickness`, `density` or `mean`, whichever the tables hold.
+
+    Returns
+    -------
+    pandas.DataFrame
+        `group`, any of `channel`, `layer`, `sublayer` and `depth` that the tables hold, then the
+        number of `images` and their `mean`, `std` and `sem`.
+    """
+    if not groups or not all(len(tables) for tables in groups.values()):
+        raise ValueError("groups must give each group's name a list of tables, one per image.")
+    tables = [one for group in groups.values() for one in group]
+    names = [column] if column else _VALUES
+    column = next((name for name in names if all(name in one for one in tables)), None)
+    if column is None:
+        raise ValueError(f"Not all tables have a column {' or '.join(names)}. Set column.")
+    keys = [key for key in _KEYS if all(key in one for one in tables)]
+    rows = joined(
+        {name: joined(dict(enumerate(group)), "_image") for name, group in groups.items()}, "_group"
+    )
+    if "depth" in keys and (rows.groupby(["layer", "sublayer"])["depth"].nunique() > 1).any():
+        raise ValueError("The profiles differ in their layers or sublayers. Measure all alike.")
+    by_image = rows.groupby(["_group", *keys, "_image"], sort=False)[column].mean()
+    means = by_image.groupby(["_group", *keys], sort=False).agg(["count", "mean", "std", "sem"])
+    return means.reset_index().rename(columns={"_group": "group", "count": "images"})
+
+
+def t_tests(groups: Groups, column: str | None = None) -> Table:
+    """Welch's two-sided t-test on the images' means, for each pair of groups.
+
+    Returns
+    -------
+    pandas.DataFrame
+        `first` and `second` group, the keys of `group_means`, `difference` (second − first), `t`,
+        `p`, and `p_holm`, which is corrected for the number of tests in the table.
+    """
+    import pandas as pd
+    from scipy.stats import ttest_ind_from_stats  # slow to import
+
+    means = group_means(groups, column)
+    if len(groups) < 2 or min(map(len, groups.values())) < 2:
+        raise ValueError("A t-test needs two groups or more, each of two images or more.")
+    keys = [key for key in _KEYS if key in means]
+    tests = []
+    for names in combinations(groups, 2):
+        first, second = (means[means["group"] == name] for name in names)
+        both = first.merge(second, on=keys or None, how="inner" if keys else "cross")
+        moments = [both[f"{name}_{of}"] for of in "yx" for name in ("mean", "std", "images")]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            t, p = ttest_ind_from_stats(*(m.to_numpy(float) for m in moments), equal_var=False)
+        pair = both[["group_x", "group_y", *keys]].set_axis(["first", "second", *keys], axis=1)
+        tests.append(pair.assign(difference=both["mean_y"] - both["mean_x"], t=t, p=p))
+    result = pd.concat(tests, ignore_index=True)
+    ranked = result["p"].dropna().sort_values()
+    return result.assign(p_holm=(ranked * np.arange(len(ranked), 0, -1)).cummax().clip(upper=1))

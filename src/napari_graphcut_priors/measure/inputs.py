@@ -1,0 +1,77 @@
+"""Checks on what the measurements are given, and the tables that they return."""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from ..methods.inputs import as_array
+from ..methods.marks import as_ids
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+Table: TypeAlias = "DataFrame"
+Spacing = Sequence[float] | np.ndarray | None
+
+MAX_PIXELS = 100_000_000
+
+
+def table(columns: dict[str, Any]) -> Table:
+    import pandas as pd  # slow to import
+
+    return pd.DataFrame(columns)
+
+
+def joined(tables: dict[Any, Table], name: str) -> Table:
+    """One table, with a first column `name` that holds each row's key."""
+    import pandas as pd
+
+    return pd.concat(tables, names=[name]).reset_index(name).reset_index(drop=True)
+
+
+def check_size(shape: Sequence[int], name: str) -> None:
+    if len(shape) not in (2, 3) or min(shape) < 2:
+        raise ValueError(
+            f"{name} must be 2D or 3D, with two pixels or more along each axis, not of shape "
+            f"{tuple(shape)}. Pick one slice or time point."
+        )
+    if math.prod(shape) > MAX_PIXELS:
+        raise ValueError(
+            f"{name} has {math.prod(shape):,} pixels, and up to {MAX_PIXELS:,} are measured at "
+            "once. Crop it, or measure slice by slice."
+        )
+
+
+def read_labels(labels: Any, name: str = "labels") -> np.ndarray:
+    check_size((labels := as_array(labels)).shape, name)
+    return as_ids(labels, name)
+
+
+def read_spacing(spacing: Spacing, ndim: int) -> np.ndarray:
+    sizes = np.ones(ndim) if spacing is None else np.asarray(spacing, float)
+    if sizes.shape != (ndim,) or not (np.isfinite(sizes) & (sizes > 0)).all():
+        raise ValueError(f"spacing must be {ndim} positive numbers, one per axis, not {spacing}.")
+    return sizes
+
+
+def read_ids(given: Any, name: str) -> list[int]:
+    ids = [int(as_ids(one, name)) for one in (given if np.ndim(given) else [given])]
+    if not ids or len(set(ids)) < len(ids):
+        raise ValueError(f"{name} must be an id, or a list that holds each id once, not {given}.")
+    return ids
+
+
+def parse_ids(text: str) -> list[int]:
+    """Ids as people type them: "2", "1-4, 6" or "8-1"."""
+    ids: list[int] = []
+    for part in text.replace("–", "-").replace(",", " ").split() or [""]:
+        ends = part.split("-")
+        if len(ends) > 2 or not all(map(str.isdecimal, ends)):
+            raise ValueError(f"Give the layers as ids or ranges, such as 2 or 1-4, not {text!r}.")
+        first, last = int(ends[0]), int(ends[-1])
+        if abs(last - first) >= 1000:
+            raise ValueError(f"{part} spans more than 1,000 layers. Give fewer.")
+        ids += range(first, last + 1) if first <= last else range(first, last - 1, -1)
+    return read_ids(ids, "layers")
