@@ -1,32 +1,130 @@
-"""Options that the commands share."""
+"""Options that the commands share, and the reading and writing of the files that they name."""
 
-from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from pathlib import Path
 from typing import Any
 
 from ..io import files
+from ..io.formats import has_suffix
+from ..io.image import ARBITRARY, MICROMETRES, unit_of
+from ..io.text import POINT_LISTS
+from ..io.writing import check_image_name
 from ..methods.settings import Settings
 
 
 def add_image_options(parser: ArgumentParser) -> None:
-    parser.add_argument("image", type=Path, metavar="IMAGE")
-    parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT.tif")
-    parser.add_argument("--spacing", type=float, nargs="+", help="The pixel size along each axis.")
-    parser.add_argument("--channel-axis", type=int, help="Default: what the file says.")
+    parser.add_argument(
+        "image",
+        type=Path,
+        metavar="IMAGE",
+        help="TIFF, PNG, JPEG, OME-Zarr, HDF5, MRC, NIfTI, or a folder of slices.",
+    )
+    parser.add_argument(
+        "-o", "--output", type=Path, required=True, metavar="OUT", help="A .tif or a .zarr."
+    )
+    add_layout_options(parser)
+
+
+def add_layout_options(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("axes and pixel size", "By default, what the file says.")
+    group.add_argument("--axes", help="A letter for each stored axis, such as ZCYX.")
+    group.add_argument("--channel-axis", type=int, help="The stored axis that holds channels.")
+    group.add_argument(
+        "--select",
+        type=_selection,
+        action="append",
+        metavar="T=0",
+        help="Keep one time point (T), position (R), slice (Z) or channel (C). May be repeated.",
+    )
+    group.add_argument("--spacing", type=float, nargs="+", help="The pixel size along (Z,) Y, X.")
+    group.add_argument("--unit", type=_unit, help="Of --spacing, or to convert the file's to.")
+
+
+def _selection(text: str) -> tuple[str, int]:
+    axis, _, index = text.upper().partition("=")
+    if len(axis) != 1 or not index.isdecimal():
+        raise ArgumentTypeError(f"give an axis and an index, such as T=0, not {text!r}")
+    return axis, int(index)
+
+
+def _unit(text: str) -> str:
+    if (unit := unit_of(text)) is None:
+        raise ArgumentTypeError(f"give um or one of {', '.join(MICROMETRES)}, not {text!r}")
+    return unit
+
+
+def layout(options: Namespace) -> files.Layout:
+    return files.Layout(options.axes, options.channel_axis, dict(options.select or ()))
+
+
+def calibrated(options: Namespace, image: files.FileImage) -> files.FileImage:
+    """`image` with `--spacing` and `--unit` applied."""
+    if options.spacing:
+        return image.with_spacing(options.spacing, options.unit or ARBITRARY)
+    return image.converted(options.unit) if options.unit else image
+
+
+def check_outputs(options: Namespace, *names: str) -> None:
+    """The options `names` are outputs, and every other path is an input that they must spare."""
+    paths = [
+        (name, path)
+        for name, value in vars(options).items()
+        for path in (value if isinstance(value, list) else [value])
+        if isinstance(path, Path)
+    ]
+    outputs = [path for name, path in paths if name in names]
+    if len({path.resolve() for path in outputs}) < len(outputs):
+        raise ValueError("Two outputs have the same name. Give each its own.")
+    for output in outputs:
+        files.check_output(output, [path for name, path in paths if name not in names])
+
+
+def input_image(options: Namespace) -> files.FileImage:
+    """The command's image, opened once."""
+    if "opened_image" not in options:
+        image = calibrated(options, files.open_image(options.image, layout(options)))
+        print(f"{options.image}: {image}", file=sys.stderr)
+        options.opened_image = image
+    return options.opened_image
 
 
 def image_arguments(options: Namespace) -> dict[str, Any]:
-    """`image`, `spacing` and `channel_axis` for a segmenter."""
-    inputs = [v for k, v in vars(options).items() if isinstance(v, Path) and k != "output"]
-    if options.output.exists() and any(map(options.output.samefile, inputs)):
-        raise ValueError(f"{options.output} is an input. Choose another name for the output.")
-    image, channel_axis = files.read_image(options.image)
-    channel_axis = channel_axis if options.channel_axis is None else options.channel_axis
-    return {"image": image, "spacing": options.spacing, "channel_axis": channel_axis}
+    """`image`, `spacing` and `channel_axis` for a segmenter, once the output has been checked."""
+    check_outputs(options, "output")
+    check_image_name(options.output)
+    image = input_image(options)
+    return {"image": image.array, "spacing": image.spacing, "channel_axis": image.channel_axis}
+
+
+def read_labels(options: Namespace, path: Path) -> Any:
+    """Ids on the image's grid, lazy if they are large."""
+    return files.open_labels(path, layout(options), input_image(options)).array
+
+
+def read_map(options: Namespace, path: Path) -> Any:
+    """A mask or a map of any numbers on the image's grid, lazy if it is large."""
+    return files.open_labels(path, layout(options), input_image(options), ids=False).array
+
+
+def read_marks(options: Namespace, path: Path) -> Any:
+    """`Marks` from a point list; otherwise as `read_labels`."""
+    if has_suffix(path, POINT_LISTS):
+        return files.read_points(path, input_image(options).grid)
+    return read_labels(options, path)
+
+
+def write_output(options: Namespace, labels: Any) -> None:
+    """Write the result with the image's axes and pixel size."""
+    check_outputs(options, "output")
+    files.write_image(options.output, labels, input_image(options))
 
 
 def add_settings(parser: ArgumentParser, kind: type[Settings]) -> None:
     group = parser.add_argument_group("settings")
+    group.add_argument(
+        "--settings", type=Path, metavar="FILE.json", help="Any of these by name. Options win."
+    )
     for field in kind.described():
         form: dict[str, Any] = {"type": field.type, "choices": field.choices}
         if field.type is bool:
@@ -37,5 +135,15 @@ def add_settings(parser: ArgumentParser, kind: type[Settings]) -> None:
 
 
 def given_settings(options: Namespace, kind: type[Settings]) -> dict[str, Any]:
+    """Those in the `--settings` file, overridden by those given as options."""
     values = {name: getattr(options, name) for name in kind.model_fields}
-    return {name: value for name, value in values.items() if value is not None}
+    given = {name: value for name, value in values.items() if value is not None}
+    if options.settings is None:
+        return given
+    saved = {k.replace("-", "_"): v for k, v in files.read_settings(options.settings).items()}
+    if unknown := sorted(set(saved) - set(values)):
+        raise ValueError(
+            f"{options.settings}: {unknown[0]!r} is no setting. Use any of {', '.join(values)}."
+        )
+    checked = kind.of(**saved | given)
+    return {name: getattr(checked, name) for name in saved | given}

@@ -1,0 +1,145 @@
+"""Measure the thickness, the density of nuclei or the depth profile of layers."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .. import measure
+from ..io import files
+from ..io.formats import has_suffix
+from ..io.image import ARBITRARY
+from ..io.text import POINT_LISTS
+from ..io.writing import check_image_name
+from ..measure.inputs import Table, parse_ids
+from ..measure.settings import MeasureSettings
+from ..measure.survey import QUANTITIES, Survey
+from .options import (
+    add_layout_options,
+    add_settings,
+    calibrated,
+    check_outputs,
+    given_settings,
+    layout,
+)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    many: dict[str, Any] = {"type": Path, "nargs": "+"}
+    add("quantity", choices=QUANTITIES)
+    add("labels", metavar="LABELS", help="One label image or more.", **many)
+    add("-o", "--output", type=Path, required=True, metavar="OUT.csv", help="Every row.")
+    add("--layers", nargs="+", required=True, help="Ids or ranges, such as 2 or 1-4.")
+    add("--together", action="store_true", help="Measure the layers as one.")
+    add("--between", nargs=2, metavar="IDS", help="The ids on each side, such as 0,1 3.")
+    add("--image", help="For each LABELS, its image: for depth, or to find nuclei in.", **many)
+    add("--nuclei", help="For each LABELS, its nuclei: a CSV of points, or labels.", **many)
+    add("--groups", nargs="+", help="For each LABELS, the name of its group.")
+    add("--means", type=Path, metavar="OUT.csv", help="Write the means of the groups.")
+    add("--tests", type=Path, metavar="OUT.csv", help="Write t-tests between the groups.")
+    add("--map", help="For each LABELS, write its thickness map or its sublayers.", **many)
+    add_layout_options(parser)
+    add_settings(parser, MeasureSettings)
+
+
+def run(options: Namespace) -> None:
+    import pandas as pd  # slow to import
+
+    _check(options)
+    settings = MeasureSettings.of(**given_settings(options, MeasureSettings))
+    groups: dict[str, list[Table]] = {}
+    tables, unit = [], None
+    for at, path in enumerate(options.labels):
+        survey, grid = _survey(options, at, settings)
+        if unit not in (None, unit := grid.unit or "pixel") and options.quantity != "depth":
+            raise ValueError(f"{path} is in other units ({unit}) than those before. Set --spacing.")
+        try:
+            table = survey.table()
+            if options.map:
+                files.write_image(options.map[at], survey.map(), grid)
+        except ValueError as error:
+            raise ValueError(f"{path}: {error}") from error
+        group = options.groups[at] if options.groups else "all"
+        groups.setdefault(group, []).append(table)
+        names = {"file": str(path)} | ({"group": group} if options.groups else {})
+        tables.append(table.assign(**names)[[*names, *table]])
+    units = {} if options.quantity == "depth" else {"unit": unit}
+    files.write_table(options.output, pd.concat(tables).assign(**units))
+    means = measure.group_means(groups).assign(**units)
+    if options.means:
+        files.write_table(options.means, means)
+    if options.tests:
+        files.write_table(options.tests, measure.t_tests(groups).assign(**units))
+    if units:
+        print(means.dropna(axis=1, how="all").to_string(index=False))
+
+
+def _check(options: Namespace) -> None:
+    for name in ("image", "nuclei", "groups", "map"):
+        if (given := getattr(options, name)) and len(given) != len(options.labels):
+            raise ValueError(f"--{name} needs one entry for each of {len(options.labels)} LABELS.")
+    if options.quantity == "depth" and not options.image:
+        raise ValueError("A depth profile needs --image.")
+    if options.quantity == "density" and not (options.image or options.nuclei):
+        raise ValueError("A density needs --nuclei, or --image to find them in.")
+    if options.quantity == "density" and options.map:
+        raise ValueError("A density has no map. Leave out --map.")
+    names = options.groups or []
+    if options.tests and (len(set(names)) < 2 or min(map(names.count, names)) < 2):
+        raise ValueError("--tests needs --groups with two groups or more of two images or more.")
+    check_outputs(options, "output", "means", "tests", "map")
+    for path in filter(None, (options.output, options.means, options.tests)):
+        if not has_suffix(path, ".csv"):
+            raise ValueError(f"Tables are written as CSV, so name {path.name} .csv.")
+    for path in options.map or ():
+        check_image_name(path)
+
+
+def _survey(
+    options: Namespace, at: int, settings: MeasureSettings
+) -> tuple[Survey, files.FileImage]:
+    path = options.labels[at]
+    image = files.open_image(options.image[at], layout(options)) if options.image else None
+    grid = files.open_labels(path, layout(options), image)
+    if image is not None:
+        grid = _with_size_of(image, grid, path, check=not options.spacing)
+    grid = calibrated(options, grid).converted(options.unit or "µm")
+    print(f"{path}: {grid}", file=sys.stderr)
+    if "T" in grid.axes:
+        raise ValueError(f"{path} is a time series. Pick one frame with --select T=0.")
+    if grid.sizes and len(grid.sizes) < len(grid.axes):
+        raise ValueError(f"{path} does not say how far apart its slices are. Set --spacing Z Y X.")
+    nuclei = None
+    if options.nuclei and has_suffix(options.nuclei[at], POINT_LISTS):
+        nuclei = files.read_points(options.nuclei[at], grid.axes)
+    elif options.nuclei:
+        nuclei = files.open_labels(options.nuclei[at], layout(options), grid).array
+    survey = Survey(
+        options.quantity,
+        grid.array,
+        parse_ids(" ".join(options.layers)),
+        settings,
+        spacing=grid.spacing,
+        together=options.together,
+        between=options.between and [parse_ids(side) for side in options.between],
+        image=image and image.array,
+        channel_axis=image.channel_axis if image else None,
+        nuclei=nuclei,
+    )
+    return survey, grid
+
+
+def _with_size_of(
+    image: files.FileImage, labels: files.FileImage, path: Path, check: bool
+) -> files.FileImage:
+    """Labels often lose their pixel size on the way, and then take the image's."""
+    if labels.unit in (None, ARBITRARY) and image.sizes:
+        return replace(labels, sizes=image.sizes, unit=image.unit)
+    ours, theirs = labels.converted("µm").sizes, image.converted("µm").sizes
+    if check and not all(np.isclose(ours[a], theirs[a], 0.01, 0) for a in set(ours) & set(theirs)):
+        raise ValueError(f"{path} and its image differ in pixel size. Set --spacing and --unit.")
+    return labels

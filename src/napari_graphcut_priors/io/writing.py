@@ -1,0 +1,98 @@
+"""Writing results so that a failure leaves what was there, and no input is ever replaced."""
+
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .containers import is_zarr, write_zarr
+from .formats import has_suffix, on_disk
+from .image import FileImage
+from .tiff import write_tiff
+
+
+def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
+    """Refuse, before any work is done, an output that cannot be written or would harm an input."""
+    target = path.resolve()
+    for given in inputs:
+        source = on_disk(given).resolve()
+        if _lies_in(source, target):
+            raise ValueError(f"{path} is an input, or holds one. Choose another name for it.")
+        if _lies_in(target, source):
+            raise ValueError(f"{path} lies in the input {given}. Choose another folder for it.")
+    if not target.parent.is_dir():
+        raise ValueError(f"The folder {path.parent} does not exist. Create it, or choose another.")
+    if path.is_dir() and not (has_suffix(path, ".zarr") and _is_one_array(path)):
+        raise ValueError(f"{path} is a folder that holds other data. Choose another name.")
+
+
+def _lies_in(path: Path, other: Path) -> bool:
+    return other.exists() and any(p.exists() and p.samefile(other) for p in (path, *path.parents))
+
+
+def _is_one_array(folder: Path) -> bool:
+    """Whether it is empty, or a Zarr such as `write_image` makes."""
+    names = {entry.name for entry in folder.iterdir()}
+    return not names or (is_zarr(folder) and names == {"zarr.json", "0"})
+
+
+def check_image_name(path: Path) -> None:
+    if not has_suffix(path, (".tif", ".tiff", ".zarr")):
+        raise ValueError(
+            f"Results are written as OME-TIFF or OME-Zarr, so name the output .tif or .zarr, not "
+            f"{path.name}."
+        )
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A temporary file or folder that takes the place of `path` once it is complete."""
+    partial, old = (path.with_name(f".{os.getpid()}{tag}.{path.name}") for tag in ("", ".old"))
+    try:
+        yield partial
+        for written in filter(Path.is_file, (partial, *partial.rglob("*"))):
+            with written.open("rb+") as file:
+                os.fsync(file)
+        if partial.is_dir() and path.exists():  # no system renames a folder over another
+            path.replace(old)
+        partial.replace(path)
+    finally:
+        if old.exists() and not path.exists():
+            old.replace(path)
+        for left in (partial, old):
+            shutil.rmtree(left) if left.is_dir() and not left.is_symlink() else left.unlink(True)
+
+
+def write_image(path: Path, array: Any, like: FileImage | None = None) -> None:
+    """Labels or a map as OME-TIFF or OME-Zarr, with the axes and pixel size of the image `like`.
+
+    It is read plane by plane, so it may be lazy.
+    """
+    check_image_name(path)
+    check_output(path)
+    if array.dtype == bool:
+        array = np.asarray(array).view(np.uint8)
+    image = FileImage(array, "TZYX"[-len(array.shape) :])
+    if like is not None:
+        if len(like.grid) != len(array.shape):
+            raise ValueError(f"An array of shape {array.shape} cannot have the axes {like.grid}.")
+        image = FileImage(array, like.grid, like.sizes, like.unit)
+    with replacing(path) as partial:
+        if has_suffix(path, ".zarr"):
+            write_zarr(partial, image, path.name.split(".")[0])
+        else:
+            write_tiff(partial, image, must_be_ome=has_suffix(path, (".ome.tif", ".ome.tiff")))
+
+
+def write_overlay(path: Path, image: np.ndarray, labels: np.ndarray) -> None:
+    """A picture of a 2D image with its objects tinted."""
+    import imageio.v3 as iio
+    from skimage import color, exposure  # slow to import
+
+    grey = exposure.rescale_intensity(np.asarray(image, float), out_range=(0, 1))
+    with replacing(path) as partial:
+        iio.imwrite(partial, np.uint8(255 * color.label2rgb(labels, grey, alpha=0.35)))
