@@ -15,7 +15,12 @@ contributions:
     - id: napari-graphcut-priors.spinal_cord
       title: Download the rat spinal cord image
       python_name: napari_graphcut_priors.widgets.samples:spinal_cord
+    - id: napari-graphcut-priors.measure
+      title: Measure
+      python_name: napari_graphcut_priors.widgets.measure:MeasurePanel
   widgets:
+    - command: napari-graphcut-priors.measure
+      display_name: Measure
     - command: napari-graphcut-priors.cells
       display_name: Outline cells
   menus:

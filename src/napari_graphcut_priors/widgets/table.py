@@ -1,0 +1,51 @@
+"""A read-only view of a pandas table, which costs only as much as the rows on the screen."""
+
+from typing import Any
+
+from qtpy.QtCore import QAbstractTableModel, Qt, Signal
+from qtpy.QtWidgets import QHeaderView, QTableView
+
+
+class _Model(QAbstractTableModel):
+    table: Any = None
+
+    def rowCount(self, parent: Any = None) -> int:
+        return 0 if self.table is None else len(self.table)
+
+    def columnCount(self, parent: Any = None) -> int:
+        return 0 if self.table is None else len(self.table.columns)
+
+    def data(self, index: Any, role: int = Qt.ItemDataRole.DisplayRole) -> str | None:
+        if role != Qt.ItemDataRole.DisplayRole:
+            return None
+        value = self.table.iat[index.row(), index.column()]
+        return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+    def headerData(self, at: int, orientation: Any, role: int = 0) -> str | None:
+        wanted = role == Qt.ItemDataRole.DisplayRole and orientation == Qt.Orientation.Horizontal
+        return self.table.columns[at] if wanted and at < self.columnCount() else None
+
+
+class TableView(QTableView):
+    picked = Signal(int)
+    """With the row that was clicked."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._model = _Model(self)
+        self.setModel(self._model)
+        self.setSelectionBehavior(self.SelectionBehavior.SelectRows)
+        self.setSelectionMode(self.SelectionMode.SingleSelection)
+        self.setMinimumHeight(5 * self.fontMetrics().lineSpacing())
+        rows = QHeaderView(Qt.Orientation.Vertical)
+        self.setVerticalHeader(rows)
+        rows.setDefaultSectionSize(self.fontMetrics().lineSpacing() + 4)
+        rows.setResizeContentsPrecision(0)
+        rows.hide()
+        self.clicked.connect(lambda index: self.picked.emit(index.row()))
+
+    def show_table(self, table: Any) -> None:
+        self._model.beginResetModel()
+        self._model.table = table
+        self._model.endResetModel()
+        self.resizeColumnsToContents()
