@@ -82,7 +82,8 @@ def test_points_settings_and_the_pixel_size_come_from_files(output):
     Path("seeds.csv").write_text("x,y,id\n64,64,7\n")
     Path("settings.json").write_text('{"reach": 3, "boundary": "edge", "membrane_width": 3}')
     run(
-        f"em image.tif --select T=1 --seeds seeds.csv --settings settings.json --reach 1 -o {output}"
+        f"em image.tif --select T=1 --seeds seeds.csv --settings settings.json "
+        f"--reach 1 -o {output}"
     )
     settings = {"boundary": "edge", "reach": 1, "membrane_width": 3}
     result = open_labels(Path(output))
@@ -131,7 +132,8 @@ def test_depth_and_density_take_the_images_pixel_size():
     assert np.array_equal(tifffile.imread("m.tif"), gc.measure.sublayers(labels, 2, sublayers=4))
     Path("nuclei.csv").write_text("y,x\n120,30\n120,200\n5,5\n")
     run(
-        "measure density labels.tif --image image.tif --nuclei nuclei.csv --layers 2 --window 999 -o o.csv"
+        "measure density labels.tif --image image.tif --nuclei nuclei.csv "
+        "--layers 2 --window 999 -o o.csv"
     )
     assert pd.read_csv("o.csv")[["count", "area"]].values.tolist() == [[2, 20 * 120]]
 

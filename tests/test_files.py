@@ -198,6 +198,8 @@ def test_masks_are_arranged_as_their_image():
     image = files.open_image(path, layout := Layout("XYZ"))
     assert np.array_equal(image.array, STACK.T)
     assert np.array_equal(files.open_labels(path, layout, image).array, STACK.T)
+    tifffile.imwrite(masks := Path("b.tif"), STACK, imagej=True)
+    assert np.array_equal(files.open_labels(masks, like=files.open_image(path)).array, STACK)
 
 
 def test_unreadable_files_say_why(monkeypatch):
@@ -274,6 +276,7 @@ def test_point_lists(text):
     ("text", "message"),
     [
         ("10,20\n", "no header"),
+        ("y,x\n#DIV/0!,5\n", "line 2: y"),
         ("y,x\n10,\n", "line 2: x"),
         ("y,x\n10,5,20,5\n", "more cells"),
         ("y;x\n1,234;5\n", "thousands"),

@@ -123,6 +123,14 @@ def test_cut_ends_and_holes_are_no_borders(layer):
     assert np.allclose(table["thickness"], 20, rtol=0.02)
 
 
+def test_no_line_ends_on_a_large_hole():
+    labels = band(0, 30)
+    labels[107:132, 100:140] = 0
+    table = measure.thickness(labels, 2)
+    assert 180 < len(table) <= 200
+    assert np.allclose(table["thickness"], 30, rtol=0.02)
+
+
 def test_between_names_the_sides_and_several_ids_count_as_one():
     labels = band(0, 30, ids=(1, 5, 2))
     labels[:, 120:] = band(0, 30, ids=(7, 5, 8))[:, 120:]
@@ -130,6 +138,21 @@ def test_between_names_the_sides_and_several_ids_count_as_one():
     assert (len(table), set(table["thickness"].round(3))) == (240, {30})
     stack = np.repeat([1, 2, 3, 4], 10)[:, None] * np.ones(50)
     assert np.allclose(measure.thickness(stack, [2, 3])["thickness"], 20)
+
+
+def test_any_labels_give_a_table_or_a_message():
+    rng, tables = np.random.default_rng(0), []
+    for _ in range(60):
+        labels = rng.integers(0, rng.integers(2, 5), rng.integers(2, 12, rng.integers(2, 4)))
+        try:
+            layer = measure.Layer(labels, 1)
+            tables.append(measure.thickness(layer))
+        except ValueError as error:
+            assert "ayer 1" in str(error)  # noqa: PT017
+        else:
+            assert (measure.density(layer, nuclei=labels == 1)["density"] >= 0).all()
+    assert len(tables) > 20
+    assert (pd.concat(tables)["thickness"] >= 0).all()
 
 
 def test_huge_ids_stay_apart():

@@ -9,6 +9,7 @@ from test_measure import band, lattice, ring
 
 from napari_graphcut_priors import measure
 from napari_graphcut_priors.measure.survey import Survey
+from napari_graphcut_priors.widgets.workspace import Workspace
 
 
 def opened(window):
@@ -42,7 +43,7 @@ def test_thickness_follows_the_labels_and_is_linked_and_exported(window, tmp_pat
     assert np.allclose(panel.chart.table["thickness"], 80)
     assert "µm" in panel.status.text()
     assert threading.get_ident() not in threads
-    assert viewer.window._qt_window.height() <= 768
+    assert panel.minimumSizeHint().height() < 600
 
     click(panel.plot)
     (start, across), *_ = viewer.layers["Measured here"].data
@@ -97,3 +98,21 @@ def test_a_stack_is_measured_by_slice_or_whole(window):
     click(panel.plot, 0.8)
     assert viewer.dims.point[0] - 5 == pytest.approx(panel.plot.cursor_x, abs=1)
     assert settled(window, panel).chart is chart
+
+
+def test_it_follows_the_image_in_use_and_edits_on_other_slices(window):
+    viewer, stack = window.viewer, np.stack([band(0, 20, size=60)] * 9).astype(np.uint8)
+    image = viewer.add_image(stack * 10.0)
+    labels = viewer.add_labels(stack.copy())
+    panel = opened(window)
+    panel.quantity.value, panel.volume.value = "depth", True
+    settled(window, panel)
+    image.data = stack * 5.0
+    assert np.allclose(settled(window, panel).chart.table["mean"], 10)
+
+    window.open("Outline cells").open(image, labels)
+    workspace = Workspace.of(labels)
+    settled(window, panel)
+    labels.data[0, 40:] = labels.data[0, 39]
+    workspace.document.changed.emit()
+    assert settled(window, panel).chart.table["pixels"].sum() == (labels.data == 2).sum() > 10_800

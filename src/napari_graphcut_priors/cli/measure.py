@@ -110,7 +110,10 @@ def _survey(
     grid = calibrated(options, grid).converted(options.unit or "µm")
     print(f"{path}: {grid}", file=sys.stderr)
     if "T" in grid.axes:
-        raise ValueError(f"{path} is a time series. Pick one frame with --select T=0.")
+        raise ValueError(
+            f"{path} is a time series. Pick one frame with --select T=0 or, if it is a volume, "
+            "set --axes ZYX."
+        )
     if grid.sizes and len(grid.sizes) < len(grid.axes):
         raise ValueError(f"{path} does not say how far apart its slices are. Set --spacing Z Y X.")
     nuclei = None

@@ -89,9 +89,9 @@ def input_image(options: Namespace) -> files.FileImage:
     return options.opened_image
 
 
-def image_arguments(options: Namespace) -> dict[str, Any]:
-    """`image`, `spacing` and `channel_axis` for a segmenter, once the output has been checked."""
-    check_outputs(options, "output")
+def image_arguments(options: Namespace, *more_outputs: str) -> dict[str, Any]:
+    """`image`, `spacing` and `channel_axis` for a segmenter, once the outputs have been checked."""
+    check_outputs(options, "output", *more_outputs)
     check_image_name(options.output)
     image = input_image(options)
     return {"image": image.array, "spacing": image.spacing, "channel_axis": image.channel_axis}
@@ -114,10 +114,10 @@ def read_marks(options: Namespace, path: Path) -> Any:
     return read_labels(options, path)
 
 
-def write_output(options: Namespace, labels: Any) -> None:
-    """Write the result with the image's axes and pixel size."""
-    check_outputs(options, "output")
-    files.write_image(options.output, labels, input_image(options))
+def write_output(options: Namespace, labels: Any, name: str = "output") -> None:
+    """Write a result where the option `name` says, with the image's axes and pixel size."""
+    check_outputs(options, name)
+    files.write_image(getattr(options, name), labels, input_image(options))
 
 
 def add_settings(parser: ArgumentParser, kind: type[Settings]) -> None:

@@ -17,7 +17,8 @@ LAZY_FROM = 64 * 2**20
 """In bytes. Smaller images are quicker to read whole than window by window."""
 
 TIFF = (".tif", ".tiff", ".btf", ".tf8", ".lsm", ".stk")
-PICTURES = (".png", ".jpg", ".jpeg", ".bmp")
+JPEG = (".jpg", ".jpeg")
+PICTURES = (".png", ".bmp", *JPEG)
 HDF5 = (".h5", ".hdf5", ".hdf")
 MRC = (".mrc", ".mrcs", ".map", ".rec", ".st", ".mrc.gz", ".map.gz")
 NIFTI = (".nii", ".nii.gz")
@@ -67,7 +68,7 @@ def _extra(name: str) -> Any:
 def _read_picture(path: Path, is_labels: bool) -> FileImage:
     from PIL import Image
 
-    if is_labels and has_suffix(path, (".jpg", ".jpeg")):
+    if is_labels and has_suffix(path, JPEG):
         raise ValueError("JPEG compression changes ids. Save labels and marks as PNG or TIFF")
     with Image.open(path) as picture:
         if picture.format == "PNG" and picture.mode in ("RGB", "RGBA"):

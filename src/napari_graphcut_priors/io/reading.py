@@ -53,9 +53,10 @@ def open_labels(
     selection in `layout` applies to those axes that the file has.
     """
     layout = layout or Layout()
-    stored = formats.read_stored(path, is_labels=True)
+    stored = formats.read_stored(path, is_labels=ids or not formats.has_suffix(path, formats.JPEG))
     if like is not None:
-        same = UNNAMED in stored.axes and like.stored[0] == tuple(stored.array.shape)
+        # ImageJ files whose axes were never set call their slices channels.
+        same = {UNNAMED, "C"} & set(stored.axes) and like.stored[0] == tuple(stored.array.shape)
         layout = Layout(like.stored[1] if same else None, None, layout.select)
     axes = _named(path, stored, layout)
     select = {a: at for a, at in layout.select.items() if like is None or a in axes}
@@ -63,7 +64,7 @@ def open_labels(
     source, coloured = image.array, image.channel_axis is not None
 
     def read(index: Index) -> np.ndarray:
-        values = _grey(source[index], path) if coloured else source[index]
+        values = _grey(source[index], path, "S" in stored.axes) if coloured else source[index]
         return as_ids(values, str(path)) if ids else values
 
     shape = source.shape[: len(image.grid)]
@@ -75,12 +76,12 @@ def open_labels(
     return replace(image, array=array, axes=image.grid)
 
 
-def _grey(colours: np.ndarray, path: Path) -> np.ndarray:
+def _grey(colours: np.ndarray, path: Path, may_have_alpha: bool) -> np.ndarray:
     count = colours.shape[-1]
     values = colours[..., : 3 if count > 2 else 1]
     alpha = colours[..., values.shape[-1] :]
     opaque = np.iinfo(colours.dtype).max if colours.dtype.kind == "u" else 1
-    if count in (2, 4) and np.isin(alpha, (0, opaque)).all():
+    if may_have_alpha and count in (2, 4) and np.isin(alpha, (0, opaque)).all():
         colours = values * (alpha > 0)
     if count > 4 or (colours != colours[..., :1]).any():
         raise ValueError(

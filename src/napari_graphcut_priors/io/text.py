@@ -92,7 +92,8 @@ def _records(path: Path, axes: str) -> Iterator[tuple[int, dict[str, str]]]:
     try:
         for row in reader:
             cells, line = [cell.strip() for cell in row], start + 1 + reader.line_num
-            if not any(cells) or cells[0].startswith("#") or list(map(_name, cells)) == header:
+            is_comment = "".join(cells)[:1] == "#" and not any(map(_NUMBER.fullmatch, cells))
+            if not any(cells) or is_comment or list(map(_name, cells)) == header:
                 continue
             if any(cells[len(header) :]):
                 raise ValueError(

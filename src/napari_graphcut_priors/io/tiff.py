@@ -74,7 +74,7 @@ def _lengths(file: Any, page: Any, series: int) -> dict[str, tuple[Any, Any]]:
         return {
             "X": (x, unit),
             "Y": (y, imagej.get("yunit", unit)),
-            "Z": (imagej.get("spacing", 1), imagej.get("zunit", unit)),  # ImageJ leaves out a 1
+            "Z": (imagej.get("spacing"), imagej.get("zunit", unit)),
         }
     factor = {3: 1e4, 4: 1e3, 5: 1.0}.get(page.resolutionunit, np.inf)
     if x * factor < _LARGEST_TAGGED_PIXEL:

@@ -1,5 +1,6 @@
 """A survey's table as lines to plot, and the way between the plot and the image."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -30,6 +31,8 @@ class Chart:
     """For each row of the table."""
     lines: list[Line]
     places: KDTree | None = None
+    factor: int = 1
+    """Densities are plotted per this many units of area, so that they are of a readable size."""
 
     @classmethod
     def of(cls, survey: Survey) -> "Chart":
@@ -40,7 +43,9 @@ class Chart:
                 for n, rows in table.groupby("channel")
             ]
             return cls(survey, table, table["depth"].values, lines)
-        x, lines = np.zeros(len(table)), []
+        x, lines, factor = np.zeros(len(table)), [], 1
+        if quantity == "density" and 0 < (top := table["density"].max()) < 1:
+            factor = 1000 ** math.ceil(-math.log(top, 1000))
         for name, rows in table.groupby("layer", sort=False):
             median = survey.layers[name].median
             if median.curves:
@@ -48,16 +53,38 @@ class Chart:
                 x[rows.index] = along = starts[rows["piece"] - 1] + rows["position"].values
                 breaks = (np.diff(along) > 1.5 * median.step) | (np.diff(rows["piece"]) > 0)
                 at = np.flatnonzero(breaks) + 1
-                y = np.insert(rows[quantity].values, at, np.nan)
+                y = np.insert(factor * rows[quantity].values, at, np.nan)
                 every = len(y) // _MOST_POINTS + 1
                 lines.append(Line(np.insert(along, at, along[at])[::every], y[::every], name))
             else:
                 x[rows.index] = z = (rows["z"] / median.spacing[0]).round() * median.spacing[0]
-                slices = rows[quantity].groupby(z)
+                slices = (factor * rows[quantity]).groupby(z)
                 mean = slices.mean()
                 lines.append(Line(mean.index.values, mean.values, name, slices.std().values))
         places = table[[axis for axis in "zyx" if axis in table]].values
-        return cls(survey, table, x, lines, KDTree(places, balanced_tree=False))
+        return cls(survey, table, x, lines, KDTree(places, balanced_tree=False), factor)
+
+    def titles(self, unit: str) -> tuple[str, str]:
+        """Of the x and the y axis."""
+        if self.survey.quantity == "depth":
+            return "Depth (layers)", "Mean and deviation"
+        along = "Slice position" if "z" in self.table else "Along the layer"
+        return f"{along} ({unit})", f"{self.survey.quantity.title()} ({self._unit(unit)})"
+
+    def summary(self, unit: str) -> str:
+        if (quantity := self.survey.quantity) == "depth":
+            return f"The depth runs through the layers {', '.join(map(str, self.survey.ids))}."
+        means = self.factor * self.table.groupby("layer", sort=False)[quantity].mean()
+        if len(means) == 1:
+            return f"Layer {means.index[0]} averages {means.iloc[0]:.4g} {self._unit(unit)}."
+        listed = ", ".join(f"{name}\xa0=\xa0{mean:.3g}" for name, mean in means.items())
+        return f"Means by layer ({self._unit(unit)}): {listed}."
+
+    def _unit(self, unit: str) -> str:
+        if self.survey.quantity == "thickness":
+            return unit
+        amount = f"{self.factor:,} " if self.factor > 1 else ""
+        return f"per {amount}{unit}{'³' if 'z' in self.table else '²'}"
 
     def row_at(self, x: float) -> int:
         return int(np.abs(self.x - x).argmin())

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import ndimage as ndi
 from scipy import sparse
+from scipy.sparse.linalg import cg
 
 from ..base import boxes
 from ..base.control import Cancel, stop_if
@@ -16,6 +17,8 @@ from .settings import MeasureSettings
 from .sides import FIRST, SECOND, WALL
 
 MAX_UNKNOWNS = 8_000_000
+_THIN = 20
+"""In pixels."""
 
 Counts = int | Sequence[int]
 _DEFAULT = MeasureSettings().sublayers
@@ -157,8 +160,6 @@ def _potential(layer: Layer) -> np.ndarray:
 
     It is NaN outside the layer, and in pieces that do not touch both borders.
     """
-    import pyamg  # slow to import
-
     pieces = ndi.label(layer.mask)[0]
     touching = [pieces[ndi.binary_dilation(layer.sides == side)] for side in (FIRST, SECOND)]
     solved = np.isin(pieces, np.intersect1d(*touching)) & layer.mask
@@ -190,6 +191,15 @@ def _potential(layer: Layer) -> np.ndarray:
     values, *at = map(np.concatenate, zip(*links, (diagonal, rows, rows), strict=True))
     matrix = sparse.csr_array((values, tuple(at)))
     depth = np.full(solved.shape, np.nan)
-    solver = pyamg.ruge_stuben_solver(matrix, coarse_solver="splu", max_levels=25)
-    depth[solved] = solver.solve(pull, tol=1e-8, accel="cg")
+    depth[solved] = _solve(matrix, pull)
     return depth
+
+
+def _solve(matrix: sparse.csr_array, pull: np.ndarray) -> np.ndarray:
+    """Plain iterations grow with the thickness, but in a thin layer beat setting up multigrid."""
+    if len(pull) < _THIN * np.count_nonzero(pull):
+        return cg(matrix, pull, rtol=1e-8, M=sparse.diags_array(1 / matrix.diagonal()))[0]
+    import pyamg  # slow to import
+
+    solver = pyamg.ruge_stuben_solver(matrix, coarse_solver="splu", max_levels=25)
+    return solver.solve(pull, tol=1e-8, accel="cg")

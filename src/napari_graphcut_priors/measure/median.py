@@ -14,7 +14,7 @@ from ..cues.filters import blur
 from .sides import FIRST, INSIDE, SECOND, WALL
 
 _SIGMA = 2.0
-"""In the finest pixels. Evens out the steps of the grid before directions are taken."""
+"""In the coarsest pixels. Evens out the steps of the grid before directions are taken."""
 
 
 class Curve(NamedTuple):
@@ -58,7 +58,7 @@ class Median:
 
     def smoothed(self, sigma: float | None) -> np.ndarray:
         """The thickness, averaged along the layer. What is 0 or unmeasured stays so."""
-        sigma = _SIGMA * self.step if sigma is None else sigma
+        sigma = _SIGMA * self.spacing.max() if sigma is None else sigma
         if sigma < 0.1 * self.step:
             return self.thickness
         measured = np.isfinite(self.thickness)
@@ -80,7 +80,7 @@ def find_median(sides: np.ndarray, spacing: np.ndarray) -> Median:
     to_second = ndi.distance_transform_edt(sides != SECOND, spacing).astype(np.float32)
     balance -= to_second
     balance += 1e-4 * spacing.min()  # no tie: the median passes between pixels
-    smooth = blur(balance, _SIGMA * spacing.min() / spacing)
+    smooth = blur(balance, _SIGMA * spacing.max() / spacing)
     curves: list[Curve] = []
     if sides.ndim == 2:
         at, curves = _curves(balance, sides, spacing)

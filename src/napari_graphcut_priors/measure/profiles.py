@@ -30,7 +30,8 @@ def thickness(
     labels, layer, spacing, between
         As for `Layer`; or only a `Layer`.
     smoothing
-        σ of an average along the layer, in the units of `spacing`. Default: two pixels.
+        σ of an average along the layer, in the units of `spacing`. Default: two of the
+        coarsest pixels.
 
     Returns
     -------
@@ -150,7 +151,7 @@ def _slide(median: Median, shares: np.ndarray, length: float) -> tuple[np.ndarra
 
 def _discs(median: Median, shares: np.ndarray, length: float) -> tuple[np.ndarray, np.ndarray]:
     """The same on a surface. Points are pooled, so that the cost does not grow with the window."""
-    tiles = np.floor(median.points / max(length / 8, median.step)).astype(np.intp)
+    tiles = (median.points.clip(0) / max(length / 8, median.step)).astype(np.intp)
     keys = np.ravel_multi_index(tiles.T, tiles.max(axis=0) + 1)
     _, rows, tile = np.unique(keys, return_index=True, return_inverse=True)
     pooled = np.stack([np.bincount(tile, values) for values in shares])

@@ -14,7 +14,7 @@ class MeasureSettings(Settings):
         default=None,
         title="Smoothing",
         description="Thickness: σ of the average along the layer, in the units of the spacing. "
-        "Two pixels if not given.",
+        "Two of the coarsest pixels if not given.",
     )
     window: Positive | None = Field(
         default=None,

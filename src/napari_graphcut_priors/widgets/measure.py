@@ -27,8 +27,10 @@ from .workspace import Workspace
 
 _QUANTITIES = [("Thickness", "thickness"), ("Density", "density"), ("Depth profile", "depth")]
 _SHOW = {"thickness": "Show map", "density": "Show nuclei", "depth": "Show sublayers"}
+_IN_FRONT = {"depth": ["sublayer", "mean", "std"]}
 _DETECT, _MARKER = "Find in the image", "Measured here"
-_EVENTS = ("data", "set_data", "labels_update", "paint", "scale", "translate", "affine", "units")
+_EVENTS = ("data", "scale", "translate", "affine", "units")
+_PAINTING = ("set_data", "labels_update", "paint")
 
 
 class MeasurePanel(QWidget):
@@ -117,6 +119,7 @@ class MeasurePanel(QWidget):
             picker.reset_choices()
         if self.chart is None or before != [picker.value for picker in pickers]:
             self._on_choice()
+        self._watch()
 
     def _on_settings(self, settings: Any) -> None:
         self._settings = settings
@@ -137,25 +140,28 @@ class MeasurePanel(QWidget):
         ):
             control.visible = shown
         self._show.text = _SHOW[quantity]
-        nuclei = self.nuclei.value if quantity == "density" and not detects else None
-        used = [
-            x for x in (labels, nuclei, self.image.value if needs_image else None) if x is not None
-        ]
-        for emitter in self._watched:
-            emitter.disconnect(self._on_data)
-        self._watched = [
-            x.events[name]
-            for x in used
-            for name in _EVENTS
-            if name in x.events.emitters and (name != "set_data" or isinstance(x, layers.Labels))
-        ]
-        for emitter in self._watched:
-            emitter.connect(self._on_data)
+        self._watch()
         self._invalidate()
 
-    def _on_data(self, event: Any) -> None:
+    def _watch(self) -> None:
+        for emitter in self._watched:
+            emitter.disconnect(self._on_data)
+        self._watched = []
+        for picker in (self.labels, self.nuclei, self.image):
+            layer = picker.value
+            if not isinstance(layer, layers.Layer) or picker.native.isHidden():
+                continue
+            painted = _PAINTING if isinstance(layer, layers.Labels) else ()
+            self._watched += [layer.events[name] for name in _EVENTS + painted]
+            if painted and (workspace := Workspace.of(layer)):  # it also writes off the screen
+                self._watched.append(workspace.document.changed)
+        for emitter in self._watched:
+            emitter.connect(self._on_data)
+
+    def _on_data(self, event: Any = None) -> None:
         scrolled, self._slider = self._slider != self.viewer.dims.point, self.viewer.dims.point
-        if self.chart and event.type == "set_data" and scrolled and self._here() == self._place:
+        redrawn = event is not None and event.type == "set_data"
+        if self.chart and redrawn and scrolled and self._here() == self._place:
             return
         self._invalidate()
 
@@ -202,19 +208,11 @@ class MeasurePanel(QWidget):
 
     def _present(self, chart: Chart, place: Place, unit: str) -> None:
         self.chart, self._place, self._unit = chart, place, unit
-        quantity, flat = chart.survey.quantity, len(place.axes) == 2
-        titles = "Depth (layers)", "Mean and deviation"
-        text = f"Layers {', '.join(map(str, chart.survey.ids))}, in that order along the depth."
-        if quantity != "depth":
-            per = unit if quantity == "thickness" else f"per {unit}{'²' if flat else '³'}"
-            x_title = "Along the layer" if flat else "Slice position"
-            titles = f"{x_title} ({unit})", f"{quantity.title()} ({per})"
-            means = chart.table.groupby("layer", sort=False)[quantity].mean()
-            text = f"Mean ({per}): " + ", ".join(f"{n}: {m:.3g}" for n, m in means.items()) + "."
-        self.plot.plot([Series(*line) for line in chart.lines], *titles)
+        quantity = chart.survey.quantity
+        self.plot.plot([Series(*line) for line in chart.lines], *chart.titles(unit))
         self.plot.set_cursor(None)
-        self.table.show_table(chart.table)
-        self.status.setText(f"{text} Click the plot to see where.")
+        self.table.show_table(chart.table, ["layer", *_IN_FRONT.get(quantity, [quantity])])
+        self.status.setText(f"{chart.summary(unit)} Click the plot to see where.")
         self._show.enabled = self._export.enabled = True
         self._overlays.remove(_MARKER)
         if quantity == "depth" and self._overlays.get("Sublayers") is not None:

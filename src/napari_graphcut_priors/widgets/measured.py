@@ -12,6 +12,7 @@ from ..base import boxes
 from ..base.planes import Plane, Position, free_axes, lift
 from ..measure.inputs import check_size
 from .layers import finest, placement, shown_axes
+from .plot import COLOURS
 
 
 def _basis(layer: layers.Layer) -> np.ndarray:
@@ -134,7 +135,9 @@ class Overlays:
             return
         array, where = place.embedded(result)
         if quantity == "depth":
-            layer = layers.Labels(array, name="Sublayers", **where)
+            layer = layers.Labels(
+                array, name="Sublayers", colormap=["transparent", *COLOURS], **where
+            )
             layer.editable = False  # it is replaced whenever the labels change
         else:
             limits = 0, float(np.nanmax(array, initial=1e-9))

@@ -1,5 +1,6 @@
 """A read-only view of a pandas table, which costs only as much as the rows on the screen."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from qtpy.QtCore import QAbstractTableModel, Qt, Signal
@@ -44,8 +45,9 @@ class TableView(QTableView):
         rows.hide()
         self.clicked.connect(lambda index: self.picked.emit(index.row()))
 
-    def show_table(self, table: Any) -> None:
+    def show_table(self, table: Any, first: Sequence[str] = ()) -> None:
+        """The columns `first` come first, since a narrow panel shows only a few."""
         self._model.beginResetModel()
-        self._model.table = table
+        self._model.table = None if table is None else table[list(dict.fromkeys([*first, *table]))]
         self._model.endResetModel()
         self.resizeColumnsToContents()
