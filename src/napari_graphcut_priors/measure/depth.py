@@ -16,7 +16,7 @@ from .layer import Layer
 from .settings import MeasureSettings
 from .sides import FIRST, SECOND, WALL
 
-MAX_UNKNOWNS = 8_000_000
+MAX_UNKNOWNS = 4_000_000
 _THIN = 20
 """In pixels."""
 
