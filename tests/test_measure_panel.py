@@ -116,3 +116,4 @@ def test_it_follows_the_image_in_use_and_edits_on_other_slices(window):
     labels.data[0, 40:] = labels.data[0, 39]
     workspace.document.changed.emit()
     assert settled(window, panel).chart.table["pixels"].sum() == (labels.data == 2).sum() > 10_800
+    window.settle()
