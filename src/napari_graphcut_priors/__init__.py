@@ -3,6 +3,7 @@
 Importing this package loads neither Qt nor napari.
 """
 
+from . import measure
 from .annotation.archive import load
 from .base.control import Cancelled
 from .methods.edit import edit
@@ -23,6 +24,7 @@ __all__ = [
     "Stop",
     "edit",
     "load",
+    "measure",
     "propagate",
     "segment_em",
 ]
