@@ -6,6 +6,9 @@ contributions:
     - id: napari-graphcut-priors.cells
       title: Outline cells
       python_name: napari_graphcut_priors.widgets.cells:CellsPanel
+    - id: napari-graphcut-priors.edit
+      title: Edit labels
+      python_name: napari_graphcut_priors.widgets.edit:EditPanel
     - id: napari-graphcut-priors.generated_em
       title: Open a generated EM stack
       python_name: napari_graphcut_priors.widgets.samples:generated_em
@@ -15,14 +18,21 @@ contributions:
     - id: napari-graphcut-priors.spinal_cord
       title: Download the rat spinal cord image
       python_name: napari_graphcut_priors.widgets.samples:spinal_cord
+    - id: napari-graphcut-priors.measure
+      title: Measure
+      python_name: napari_graphcut_priors.widgets.measure:MeasurePanel
     - id: napari-graphcut-priors.regions
       title: Regions
       python_name: napari_graphcut_priors.widgets.regions:RegionsPanel
   widgets:
     - command: napari-graphcut-priors.regions
       display_name: Regions
+    - command: napari-graphcut-priors.measure
+      display_name: Measure
     - command: napari-graphcut-priors.cells
       display_name: Outline cells
+    - command: napari-graphcut-priors.edit
+      display_name: Edit labels
   menus:
     napari/layers/segment:
       - command: napari-graphcut-priors.cells

@@ -3,7 +3,8 @@
 Importing this package loads neither Qt nor napari.
 """
 
-from . import priors
+from . import measure, priors
+from .annotation.archive import load
 from .base.control import Cancelled
 from .methods.edit import edit
 from .methods.em import segment_em
@@ -29,6 +30,8 @@ __all__ = [
     "Stop",
     "edit",
     "fit_models",
+    "load",
+    "measure",
     "priors",
     "propagate",
     "segment_em",
