@@ -4,7 +4,8 @@
 python benchmarks/priors.py nuclei-dsb
 
 An object gets one short robot stroke, and nothing else is marked. Targets come from the truth of
-another object: the next slice's, or the next cell's. With --own they come from the object's own.
+another object: the next slice's, or the next cell's. With --own they come from the object's own,
+as they always do in em-vnc, where methods such as "em volume" give `segment_em` one dab.
 """
 
 import argparse
@@ -52,6 +53,16 @@ def blood():
     return [(*a, *b) for a, b in pairwise(cells)]
 
 
+def profiles():
+    """A cell's profile in EM."""
+    images, labels = (iio.imread(folder() / f"em-vnc/{n}.tif") for n in ("image", "profiles2d"))
+    cases = []
+    for image, ids in zip(images[::4], labels[::4], strict=True):
+        large = np.flatnonzero(np.bincount(ids.ravel()) > 800)
+        cases += [(image, ids == label) * 2 for label in large[large > 0][::4]]
+    return cases
+
+
 def stroke(truth):
     """Along the row through the deepest point, over the middle 70% of the object there."""
     y, x = np.unravel_index(ndi.distance_transform_edt(truth).argmax(), truth.shape)
@@ -62,7 +73,7 @@ def stroke(truth):
     return seeds
 
 
-DATA = {"cardiac-acdc": cardiac, "nuclei-dsb": nuclei, "wbc-nested": blood}
+DATA = {"cardiac-acdc": cardiac, "nuclei-dsb": nuclei, "wbc-nested": blood, "em-vnc": profiles}
 PRIORS = {
     "none": lambda image, mask: [],
     "volume": lambda image, mask: [Volume.of(mask)],
@@ -78,6 +89,9 @@ PRIORS = {
 
 def segment(method, image, seeds, other_image, other):
     options = {"channel_axis": -1 if image.ndim == 3 else None}
+    if method.startswith("em "):
+        dab = np.argwhere(seeds)[[seeds.sum() // 2]]
+        return gc.segment_em(image, gc.Marks(dab), priors=PRIORS[method[3:]](other_image, other))
     if method in PRIORS:
         return gc.segment_regions(
             image, seeds, priors=PRIORS[method](other_image, other), **options

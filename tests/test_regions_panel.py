@@ -69,3 +69,27 @@ def test_an_object_of_another_layer_becomes_the_template(window):
     assert not panel.overlay.data.any()
     window.undo()
     assert np.array_equal(panel.overlay.data > 0, outline)
+
+
+def test_a_stack_by_slices_in_3d_and_without_strokes(window):
+    image, left, right = dumbbell()
+    window.viewer.add_image(np.stack([image] * 3))
+    panel = window.open("Regions")
+    panel.split()
+    window.settle()
+    assert [len(np.unique(plane)) for plane in window.labels] == [1, 2, 1]
+    window.undo()
+    window.paint((1, 40, 30), (1, 40, 80))
+    flat = window.labels.copy()
+    assert flat.any(axis=(1, 2)).tolist() == [False, True, False]
+    tick(window, "in_3d", True)
+    assert iou(window.labels[0] == 1, left | right) > 0.9
+    tick(window, "in_3d", False)
+    assert np.array_equal(window.labels, flat)
+
+    panel.use_strokes()
+    window.settle()
+    assert f"Target size: {np.count_nonzero(window.strokes)}." in panel.examples.text()
+    panel.split()
+    window.settle()
+    assert "Clear them" in panel.status.text()

@@ -6,7 +6,7 @@ from figures import dumbbell, iou
 
 import napari_graphcut_priors as gc
 from napari_graphcut_priors.cli import main
-from napari_graphcut_priors.priors import Volume
+from napari_graphcut_priors.priors import Regional, Volume
 
 
 def scene(shape=(90, 120), noise=12, channels=3):
@@ -74,6 +74,19 @@ def test_nearness_connection_and_balloon():
     assert iou(first(), truth == 1) > 0.95
     assert iou(first(nearness=0, connected=False), truth < 3) > 0.95
     assert first(balloon=-10).sum() < 50 < 5000 < first(balloon=10).sum()
+
+
+def test_the_energy_is_that_of_the_labels():
+    image, seeds, _ = scene(channels=1)
+    seeds[seeds == 2] = 3
+    price = np.random.default_rng(0).normal(0, 1, seeds.shape)
+    result = gc.segment_regions(
+        image[..., 0], seeds, balloon=0.5, priors=[Regional("price", price)]
+    )
+    first = result.labels == 1
+    assert result.optimum == "exact"
+    assert result.energy["balloon"] == pytest.approx(-0.5 * first.sum())
+    assert result.energy["price"] == pytest.approx(price[first].sum(), abs=1e-3)
 
 
 def stripes():

@@ -89,10 +89,10 @@ class RegionPainter(ClassPainter):
             others = [t for t in unpacked(self.choices.templates) if t.ndim == mask.ndim]
             self._change(templates=packed([*others, mask]), match_template=True)
 
-        self._take(lambda scope: _piece(labels, point, scope), position, keep)
+        self._read_example(lambda scope: _piece(labels, point, scope), position, keep)
 
     def take_target(self, labels: Any, point: tuple[int, ...], position: Position) -> None:
-        self._take(lambda scope: _piece(labels, point, scope), position, self._keep_target)
+        self._read_example(lambda scope: _piece(labels, point, scope), position, self._keep_target)
 
     def take_target_from_strokes(self, label: int, position: Position) -> None:
         """A closed stroke counts with what it encloses."""
@@ -106,7 +106,7 @@ class RegionPainter(ClassPainter):
                 raise ValueError("This class has no strokes here to take a target from.")
             return ndi.binary_fill_holes(mask)
 
-        self._take(painted, position, self._keep_target)
+        self._read_example(painted, position, self._keep_target)
 
     def forget_examples(self) -> None:
         off = {name: RegionsChoices.model_fields[name].default for name in _NEED_EXAMPLES}
@@ -137,7 +137,7 @@ class RegionPainter(ClassPainter):
     def _keep_target(self, _: np.ndarray, target: Target) -> None:
         self._change(target=packed(target), volume=None)
 
-    def _take(
+    def _read_example(
         self,
         mask_of: Callable[[Position], np.ndarray],
         position: Position,

@@ -7,45 +7,49 @@ from typing import Any
 import numpy as np
 
 from ..io import files
+from ..io.writing import check_image_name
 from ..methods.prior_choices import PriorChoices, Target
-from .options import add_settings, given_settings, image_arguments
+from ..methods.settings import Settings
+from .options import given_settings, image_arguments, layout, read_map, read_marks
 
 
 def add_prior_options(parser: ArgumentParser) -> None:
     parser.add_argument("--background", type=Path, help="Not zero at the background marks.")
     parser.add_argument("--target", type=Path, help="Not zero on the priors' example object.")
-    parser.add_argument("--target-image", type=Path, help="Under --target. Default: IMAGE.")
-    add_settings(parser, PriorChoices)
+    parser.add_argument(
+        "--target-image",
+        type=Path,
+        help="The image under --target, with the same pixel size. Default: IMAGE.",
+    )
 
 
-def marked_arguments(options: Namespace) -> dict[str, Any]:
-    """The image, the marks and the priors, for a segmenter."""
-    arguments = image_arguments(options)
-    for name in ("seeds", "background"):
-        if path := getattr(options, name):
-            arguments[name] = files.read_labels(path)
-    image, axis, target = arguments["image"], arguments["channel_axis"], None
-    if axis is not None and not -image.ndim <= axis < image.ndim:
-        raise ValueError(f"--channel-axis {axis} is not an axis of the image.")
-    if options.target:
-        example = files.read_image(options.target_image)[0] if options.target_image else image
-        example = example if axis is None else np.moveaxis(example, axis, -1)
-        target = Target.of(example, files.read_labels(options.target), options.spacing)
-    given = {"match_volume": options.volume is not None} | given_settings(options, PriorChoices)
-    priors = PriorChoices.of(**given).priors(target, image.ndim - (axis is not None))
+def segmenter_arguments(options: Namespace, kind: type[Settings], output: str) -> dict[str, Any]:
+    """The image, marks, priors and settings. `kind` includes `PriorChoices`."""
+    arguments = image_arguments(options, output)
+    if path := getattr(options, output):
+        check_image_name(path)
+    if options.seeds:
+        arguments["seeds"] = read_marks(options, options.seeds)
+    if options.background:
+        arguments["background"] = read_map(options, options.background)
+    settings = given_settings(options, kind)
+    ticks = {name: settings.pop(name) for name in PriorChoices.model_fields if name in settings}
+    choices = PriorChoices.of(**{"match_volume": "volume" in ticks} | ticks)
+    target = _target(options, arguments) if options.target else None
+    ndim = len(arguments["image"].shape) - (arguments["channel_axis"] is not None)
+    priors = choices.priors(target, ndim)
     if target is not None and not priors:
         raise ValueError("--target has no effect alone. Add a prior, such as --match-volume.")
-    return arguments | {"priors": priors}
+    return arguments | settings | {"priors": priors}
 
 
-def check_outputs(options: Namespace, *names: str) -> None:
-    """Before any work. The options `names` hold further outputs, as strings."""
-    values = [v for k, v in vars(options).items() if k != "output"]
-    values += [item for value in values if isinstance(value, list) for item in value]
-    taken = {value.resolve() for value in values if isinstance(value, Path)}
-    for path in map(Path, filter(None, (getattr(options, n) for n in ("output", *names)))):
-        if path.suffix.lower() not in files.TIFF:
-            raise ValueError(f"Labels are written as TIFF, so name {path.name} .tif.")
-        if path.resolve() in taken:
-            raise ValueError(f"{path} is an input or another output. Choose another name.")
-        taken.add(path.resolve())
+def _target(options: Namespace, arguments: dict[str, Any]) -> Target:
+    image, axis = arguments["image"], arguments["channel_axis"]
+    if options.target_image:
+        other = files.open_image(options.target_image, layout(options))
+        image, axis = other.array, other.channel_axis
+        mask = files.open_labels(options.target, layout(options), other, ids=False).array
+    else:
+        mask = read_map(options, options.target)
+    values = np.asarray(image) if axis is None else np.moveaxis(np.asarray(image), axis, -1)
+    return Target.of(values, np.asarray(mask), arguments["spacing"])

@@ -42,9 +42,9 @@ def remoteness(
     slope /= slope.mean() or 1
     slope /= 1 + 5 * blur(slope, np.divide(6, spacing))  # an edge counts for less amid texture
     cost = slope / (slope.mean() or 1) + _FLAT_COST
-    distances = np.stack([_distances(cost, own, spacing) for own in marked])
+    distances = np.stack([geodesic(cost, own, spacing=spacing)[0] for own in marked])
     if surround is not None:
-        from_frame = _distances(cost, frame_of(cost.shape), spacing)
+        from_frame = geodesic(cost, frame_of(cost.shape), spacing=spacing)[0]
         if marked[surround].any():
             others = marked.any(axis=0) & ~marked[surround]
             from_frame += (
@@ -56,11 +56,3 @@ def remoteness(
     first, second = np.partition(distances, 1, axis=0)[:2]
     rival = np.where(distances == first, second, first)
     return (distances + 1e-6) / (distances + rival + 2e-6)
-
-
-def _distances(cost: np.ndarray, sources: np.ndarray, spacing: Sequence[float]) -> np.ndarray:
-    """Thick slices are repeated, so that a step through one is about as long as it should be."""
-    repeats = np.clip(np.rint(spacing), 1, 4).astype(int)
-    for axis, times in enumerate(repeats):
-        cost, sources = cost.repeat(times, axis), sources.repeat(times, axis)
-    return geodesic(cost, sources)[0][tuple(slice(times // 2, None, times) for times in repeats)]

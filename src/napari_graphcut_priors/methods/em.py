@@ -12,7 +12,7 @@ from ..base.boxes import Box
 from ..base.control import Cancel, Progress, stop_if
 from ..base.planes import Plane, Position
 from ..cues.basins import RIVAL, WALL
-from ..cues.cell import Cell, find_cell
+from ..cues.cell import find_cell
 from ..cues.membranes import Appearance, estimate
 from ..cues.picture import Boundary, Picture
 from ..cues.sections import is_volume
@@ -22,7 +22,7 @@ from .em_priors import CellPriors
 from .given_priors import ObjectPriors, Priors, read_priors
 from .inputs import as_array, read_picture
 from .marks import Marks, check_shape, read_marks
-from .outline import outline
+from .outline import Outline, Problem, outline
 from .result import Patch, Result
 from .settings import EMSettings
 
@@ -177,22 +177,25 @@ class _Scene:
             name = "locked" if clashes.max() == WALL else "background"
             raise ValueError(f"seeds and {name} both mark {at}. Remove one of the marks.")
 
-        problem = None
-        extra = priors and CellPriors(priors, self.picture, self.position, pixel_size, own)
+        spacing = np.multiply(self.picture.spacing, pixel_size)
+        extra = priors and CellPriors(priors, self.picture, self.position, spacing, own)
+        reach, solution = int(np.abs(list(self.neighbours)).max()), None
         if settings.energy == "thesis":
             problem = thesis_problem(self.picture, own, others, self.neighbours, settings)
+            solution = problem, outline(problem, reach, settings.clean_up, cancel)
         elif look := _appearance(self.picture, own, settings):
             result.estimates[label] = look.in_image_units(pixel_size)
 
-            def find(change: float) -> Cell:
+            def at_reach(change: float) -> tuple[Problem, Outline]:
                 odds = -settings.reach - change
-                return find_cell(self.picture, look, own.coordinates, others, odds, cancel)
+                cell = find_cell(self.picture, look, own.coordinates, others, odds, cancel)
+                cell = extra.roomy(cell) if extra else cell
+                problem = regions_problem(self.picture, look, cell, own, self.neighbours, settings)
+                return problem, outline(problem, reach, settings.clean_up, cancel)
 
-            cell = extra.best_cell(find) if extra else find(0.0)
-            problem = regions_problem(self.picture, look, cell, own, self.neighbours, settings)
-        if problem is not None:  # otherwise the image is blank here, and the marks are the object
-            reach = int(np.abs(list(self.neighbours)).max())
-            found = outline(problem, reach, settings.clean_up, cancel)
+            solution = extra.best(at_reach(0), at_reach) if extra else at_reach(0)
+        if solution is not None:  # otherwise the image is blank here, and the marks are the object
+            problem, found = solution
             if extra:
                 found = extra.applied(problem, found, settings.clean_up, cancel)
             tight = boxes.around_mask(found.mask)

@@ -10,19 +10,20 @@ from ..base.boxes import Box
 from ..base.control import Cancel
 from ..base.planes import Plane, Position
 from ..cues.cell import Cell
-from ..cues.filters import resize
 from ..cues.picture import Picture
 from ..mincut import Sites
 from ..mincut.warm import WarmCut
 from ..optimize.trust_region import descend
-from ..priors import Pixels, Regional, energy_of
+from ..priors import Regional, energy_of
+from ..priors.nonlinear import Term
 from .given_priors import ObjectPriors, pixels_at, scores
 from .marks import Marks
 from .outline import Outline, Problem, cleaned, dilated
 
 _OTHER_REACHES = (1.5, -1.5, 3.0, -3.0, 6.0, -6.0)
-_CONTENT = 0.1
-"""A penalty per pixel below which no other rough cell is looked for."""
+_CONTENT = 0.5
+"""A penalty per pixel that is not worth another membrane, nor a hole."""
+_BAND_WEIGHT = 3.0
 
 
 @dataclass(frozen=True)
@@ -30,61 +31,65 @@ class CellPriors:
     priors: ObjectPriors
     picture: Picture
     position: Position
-    pixel_size: float
+    spacing: np.ndarray
+    """Physical."""
     marks: Marks
 
-    def best_cell(self, find: Callable[[float], Cell]) -> Cell:
-        """Of the rough cells at several changes of reach, the one that the priors like best.
+    def roomy(self, cell: Cell) -> Cell:
+        """A trace of membership around the cell widens its problem's box, so that it can grow."""
+        members = cell.members
+        expected = self.priors.size / self.spacing.prod() / boxes.size_of(cell.window.box)
+        cells = max(float(expected * members.size), float(members.sum()))
+        room = round(0.6 * cells ** (1 / members.ndim))
+        return cell._replace(members=np.maximum(members, 1e-6 * dilated(members, room)))
+
+    def best(
+        self, first: tuple[Problem, Outline], at_reach: Callable[[float], tuple[Problem, Outline]]
+    ) -> tuple[Problem, Outline]:
+        """Of the outlines at several changes of reach, the one that the priors like best.
 
         A trust region only moves an outline. This lets it start at the right membrane.
         """
-        best = find(0.0)
-        if self.priors.nonlinear:
-            size = len(self._pixels_in(best).positions.T)
-            least = self._penalty(best, size)
-            for change in _OTHER_REACHES:
-                if least > _CONTENT * size:
-                    penalty = self._penalty(cell := find(change), size)
-                    best, least = (cell, penalty) if penalty < 0.7 * least else (best, least)
-        # A trace of membership around the cell widens its problem's box, so that it can grow.
-        grid = best.members.shape
-        pixel = float(np.multiply(self.picture.spacing, self.pixel_size).prod())
-        cells = self.priors.size / pixel * best.members.size / boxes.size_of(best.window.box)
-        room = round(0.6 * max(cells, float(best.members.sum())) ** (1 / len(grid)))
-        return best._replace(members=np.maximum(best.members, 1e-6 * dilated(best.members, room)))
+        size = np.count_nonzero(first[1].mask)
+
+        def penalty(problem: Problem, found: Outline) -> float:
+            return _total(self._terms(problem.box, size), found.mask)
+
+        best, least = first, penalty(*first)
+        for change in _OTHER_REACHES:
+            if (
+                least > _CONTENT * size
+                and (own := penalty(*(other := at_reach(change)))) < least / 2
+            ):
+                best, least = other, own
+        return best
 
     def applied(self, problem: Problem, found: Outline, clean_up: bool, cancel: Cancel) -> Outline:
-        """Go on with the whole box free, unless the priors are content with `found`."""
-        start = found.mask
-        box, unaries = problem.box, self.priors.unaries.items()
+        """Go on from `found`, unless the priors are content. Its band now yields at a price."""
+        box, start, unaries = problem.box, found.mask, self.priors.unaries.items()
         linear = [Regional(name, Plane(cost, self.position)[box]) for name, cost in unaries]
-        energy = energy_of([*problem.priors, *linear], Sites(start.shape))
+        priors, terms = [*problem.priors, *linear], self._terms(box, np.count_nonzero(start))
+        if problem.unsure is not None:
+            side = np.where(start, -1, 1) * ~problem.unsure
+            priors.append(Regional("band", side, _BAND_WEIGHT))
+        energy = energy_of(priors, Sites(start.shape))
         energy.fix(problem.marked, problem.barred & ~problem.marked)
-        pixels, cutter = self._pixels(np.arange(start.size), box), WarmCut(energy)
-        terms = self.priors.terms(pixels, np.count_nonzero(start) * pixels.volume)
-
-        def penalty(mask: np.ndarray) -> float:
-            return sum(scores(terms, mask).values())
-
+        cutter = WarmCut(energy)
         cut = cutter.cut(np.zeros(start.shape, np.float32), cancel) if linear else start
-        if penalty(cut) > 0:
+        if _total(terms, cut) > 0:
             cut = descend(cutter, terms, cut, self.picture.spacing, cancel=cancel).inside
         mask, cleanup = cut, found.cleanup if cut is start else {}
         if clean_up and cut is not start:
             tidy, counts = cleaned(cut, problem.marked, problem.barred)
-            if penalty(tidy) < penalty(cut) + _CONTENT * np.count_nonzero(cut):
+            if _total(terms, tidy) < _total(terms, cut) + _CONTENT * np.count_nonzero(cut):
                 mask, cleanup = tidy, counts
         return Outline(mask, energy.score(mask) | scores(terms, mask), cleanup)
 
-    def _pixels(self, index: np.ndarray, box: Box) -> Pixels:
-        spacing = np.multiply(self.picture.spacing, self.pixel_size)
-        return pixels_at(index, self.picture.raw(box), box, spacing, self.marks.coordinates)
+    def _terms(self, box: Box, size: int) -> list[Term]:
+        index, raw = np.arange(boxes.size_of(box)), self.picture.raw(box)
+        pixels = pixels_at(index, raw, box, self.spacing, self.marks.coordinates)
+        return self.priors.terms(pixels, size * pixels.volume)
 
-    def _pixels_in(self, cell: Cell) -> Pixels:
-        box = cell.window.box
-        return self._pixels(np.flatnonzero(resize(cell.members, boxes.shape_of(box)) > 0.5), box)
 
-    def _penalty(self, cell: Cell, size: int) -> float:
-        pixels = self._pixels_in(cell)
-        terms = self.priors.terms(pixels, size * pixels.volume)
-        return sum(scores(terms, np.ones(len(pixels.positions.T), bool)).values())
+def _total(terms: list[Term], mask: np.ndarray) -> float:
+    return sum(term.value(mask) for term in terms)

@@ -99,7 +99,8 @@ class Solver:
             self.labels = self._with_priors(grid, self._allowed, self.labels)
             if np.count_nonzero(before != self.labels) < 5e-4 * before.size:
                 break
-            trust = np.equal.outer(self.groups, self._connected(self.labels, self._marked)) * 1.0
+            kept = self._connected(self.labels, self._marked) if self._terms else self.labels
+            trust = np.equal.outer(self.groups, kept) * 1.0
             if task.surround is not None:  # near other marks, it is the likeliest to be wrong
                 trust[task.surround] *= (1 - self._remote[task.surround]) ** 2
 
@@ -111,7 +112,7 @@ class Solver:
         window, task = self.window, self.task
         if not window.is_reduced:
             energy = self._scored(window.coarse, self.labels)
-            return Solution(self.labels, self.groups, energy, self.dropped)
+            return Solution(self.labels, self.groups, energy, 0 if self._terms else self.dropped)
         labels = window.enlarged(self.labels.astype(np.min_scalar_type(len(self.groups))))
         unsure = borders_of(self.labels) | (self._marked.sum(axis=0) > 1)
         unsure = window.enlarged(dilated(unsure, 1))
@@ -135,7 +136,7 @@ class Solver:
             )
             self._looks = parts.costs(grid.samples)
 
-        if task.priors and any(priors.nonlinear for priors in task.priors.values()):
+        if self._terms:
             self._terms = self._terms_on(grid, float(task.spacing.prod()), self.groups[labels])
             free = self._cut(grid, allowed, start)
             start = min(start, free, key=lambda x: sum(self._scored(grid, x).values()))

@@ -51,7 +51,7 @@ class Window:
         spread = math.sqrt(small.reshape(len(small), -1).var(axis=1).sum()) or 1
         small /= spread
         self.features /= spread
-        self._weight = smoothness * 6 * (1 if len(box) == 2 else 0.6)
+        self._weight = smoothness * 6 * (1 if len(box) == 2 else 2.2)  # no diagonals in 3D
         steps = self.zoom * self.spacing
         centres = [
             ((np.arange(n) + 0.5) * z).astype(int)

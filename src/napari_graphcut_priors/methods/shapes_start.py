@@ -92,7 +92,7 @@ def start_of(picture: Picture, marks: Marks, label: int, cancel: Cancel) -> Star
         sigma = min(0.5 + 2 * noise / (float(np.linalg.norm(own - ground)) + 1e-6), 3)
         features = np.stack([blur(channel, sigma / spacing) for channel in features])
         own = typical(features, marked)
-        hidden, claimed = _others(features, marks, label, box, own, ground)
+        hidden, claimed = _others(features, marks, label, box, own, ground, spacing)
         hidden |= _occluders(features, own, ground, sigma) & ~marked
         for last in (False, True):
             like = (likeness_to(features, own, ground) > 0.1) & ~hidden & ~claimed | marked
@@ -126,7 +126,13 @@ def _occluders(
 
 
 def _others(
-    features: np.ndarray, marks: Marks, label: int, box: Box, own: np.ndarray, ground: np.ndarray
+    features: np.ndarray,
+    marks: Marks,
+    label: int,
+    box: Box,
+    own: np.ndarray,
+    ground: np.ndarray,
+    spacing: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The pixels that other objects' marks reach first, and those that background marks do."""
     near = marks.where(boxes.holds(box, marks.coordinates))
@@ -137,9 +143,8 @@ def _others(
     sources = np.zeros(hidden.shape, np.int32)
     sources[tuple((near.coordinates - boxes.starts(box)).T)] = ranks + 1
     contrast = float(np.square(own - ground).sum()) + 1e-12
-    owners = geodesic(
-        slope_of(features, 0, (1,) * len(box)) / math.sqrt(contrast) + 0.005, sources
-    )[1]
+    cost = slope_of(features, 0, spacing.tolist()) / math.sqrt(contrast) + 0.005
+    owners = geodesic(cost, sources, spacing=spacing)[1]
     for rank, other in enumerate(ids.tolist(), 1):
         if other == 0:
             claimed = owners == rank
