@@ -24,7 +24,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     arguments = segmenter_arguments(options, _Options, "parts")
-    result = segment_regions(**arguments | ({"sub_models": True} if options.parts else {}))
+    if options.parts:
+        arguments["sub_models"] = True
+    result = segment_regions(**arguments)
     write_output(options, result.labels)
     if options.parts:
         write_output(options, result.sub_labels, "parts")

@@ -19,7 +19,7 @@ def slope_of(
     """The length of the gradient over all channels."""
     squares = np.zeros(channels[0].shape, np.float32)
     for smooth in (blur(channel, np.divide(sigma, spacing)) for channel in channels):
-        for axis in np.flatnonzero(np.array(smooth.shape) > 1):
+        for axis in np.flatnonzero(np.array(smooth.shape) > 1).tolist():
             squares += np.square(np.gradient(smooth, spacing[axis], axis=axis))
     return np.sqrt(squares)
 

@@ -50,7 +50,7 @@ class CellPriors:
 
         A trust region only moves an outline. This lets it start at the right membrane.
         """
-        size = np.count_nonzero(first[1].mask)
+        size = int(first[1].mask.sum())
 
         def penalty(problem: Problem, found: Outline) -> float:
             return _total(self._terms(problem.box, size), found.mask)
@@ -68,7 +68,7 @@ class CellPriors:
         """Go on from `found`, unless the priors are content. Its band now yields at a price."""
         box, start, unaries = problem.box, found.mask, self.priors.unaries.items()
         linear = [Regional(name, Plane(cost, self.position)[box]) for name, cost in unaries]
-        priors, terms = [*problem.priors, *linear], self._terms(box, np.count_nonzero(start))
+        priors, terms = [*problem.priors, *linear], self._terms(box, int(start.sum()))
         if problem.unsure is not None:
             side = np.where(start, -1, 1) * ~problem.unsure
             priors.append(Regional("band", side, _BAND_WEIGHT))
