@@ -8,6 +8,7 @@ import zarr
 from drawings import LEFT, RIGHT, iou, tubes, two_cells
 
 from napari_graphcut_priors.annotation import autosave
+from napari_graphcut_priors.io import files
 
 IMAGE, LEFT_CELL, RIGHT_CELL = two_cells()
 THIRDS = np.uint32(LEFT_CELL * np.where(np.arange(160) < 45, 1, 70_000) + 3 * RIGHT_CELL)
@@ -161,3 +162,21 @@ def test_one_key_follows_a_cell_and_another_goes_to_the_worst_slice(window):
     assert panel.plot.isVisible()
     window.undo()
     assert np.flatnonzero(window.labels.any(axis=(1, 2))).tolist() == [4]
+
+
+def test_export_keeps_huge_ids_and_the_pixel_size(window, tmp_path, monkeypatch):
+    labels = LEFT_CELL * np.uint64(2**53 + 1) + RIGHT_CELL * np.uint64(2**24 + 1)
+    placed = {"scale": (4, 4), "units": ("nm", "nm")}
+    window.viewer.add_image(IMAGE, **placed)
+    window.viewer.add_labels(labels, **placed)
+    window.open("Edit labels").tool.describe(2**53 + 1, name="=A1")
+    monkeypatch.setattr(
+        "qtpy.QtWidgets.QFileDialog.getSaveFileName", lambda *_: (str(tmp_path / "x.zarr"), "")
+    )
+    window.click("Export…")
+    written = files.open_labels(tmp_path / "x.zarr")
+    assert np.array_equal(written.array, labels)
+    assert (written.spacing, written.unit) == ((4, 4), "nm")
+    assert (
+        f'{2**53 + 1},"\'=A1","in progress",3780,60480' in (tmp_path / "x.objects.csv").read_text()
+    )

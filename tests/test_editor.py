@@ -9,6 +9,7 @@ from tools import labels_of, paint_by_hand, tool_on
 
 import napari_graphcut_priors as gc
 from napari_graphcut_priors.annotation.editor import Editor
+from napari_graphcut_priors.annotation.saver import Saver
 from napari_graphcut_priors.annotation.strokes import BACKGROUND_INK, SPLIT_INK
 from napari_graphcut_priors.methods.follow import Follower
 
@@ -136,7 +137,7 @@ def traced(z=3):
 )
 def test_a_run_is_one_step_and_equals_the_function(direction, slices):
     tracer, key = traced()
-    tracer.tracker.propagate((3, None, None), direction)
+    tracer.propagate((3, None, None), direction)
     labels = labels_of(tracer)
     assert np.flatnonzero(labels.any(axis=(1, 2))).tolist() == list(slices)
     assert np.array_equal(labels, gc.propagate(STACK, key, direction=direction).labels)
@@ -149,11 +150,11 @@ def test_a_run_is_one_step_and_equals_the_function(direction, slices):
 
 def test_a_slice_painted_by_hand_is_kept():
     tracer, _ = traced()
-    tracer.tracker.propagate((3, None, None), "down")
+    tracer.propagate((3, None, None), "down")
     labels_of(tracer)
     paint_by_hand(tracer.document, np.s_[7:8, 0:9, 0:9], 1)
     painted = labels_of(tracer)[7]
-    tracer.tracker.propagate((3, None, None), "both")
+    tracer.propagate((3, None, None), "both")
     tracer.accept()
     assert np.array_equal(labels_of(tracer)[7], painted)
 
@@ -162,7 +163,7 @@ def test_a_correction_makes_a_key_slice_and_reruns_only_what_depends_on_it(monke
     stack, truth = tubes(*[[(48, 40, 14)]] * 5, *[[(48, 40, 14), (48, 95, 12)]] * 5)
     tracer, targets, follow = tool_on(stack), [], Follower.follow
     tracer.paint(stroke((48, 40), held=[2]))
-    tracer.tracker.propagate((2, None, None), "both")
+    tracer.propagate((2, None, None), "both")
     before = labels_of(tracer)
     monkeypatch.setattr(
         Follower, "follow", lambda s, m, cancel: targets.append(m.target) or follow(s, m)
@@ -173,14 +174,14 @@ def test_a_correction_makes_a_key_slice_and_reruns_only_what_depends_on_it(monke
     assert np.array_equal(after[:6], before[:6])
     assert iou(after[6:], truth[6:]) > 0.9
     assert 6 not in tracer.tracker.confidences((6, None, None))
-    tracer.tracker.propagate((2, None, None), "both")
+    tracer.propagate((2, None, None), "both")
     assert np.array_equal(labels_of(tracer)[6], after[6])
     tracer.document.undo()
     tracer.document.undo()
     assert np.array_equal(labels_of(tracer), before)
 
 
-def test_slices_appear_as_they_finish_and_cancel_keeps_them(monkeypatch):
+def test_slices_appear_as_they_finish_and_cancel_keeps_them(monkeypatch, tmp_path):
     (tracer, key), follow = traced(0), Follower.follow
     arrived, gate = threading.Event(), threading.Event()
 
@@ -191,20 +192,22 @@ def test_slices_appear_as_they_finish_and_cancel_keeps_them(monkeypatch):
         return follow(self, move)
 
     monkeypatch.setattr(Follower, "follow", stalling)
-    tracer.tracker.propagate((0, None, None), "down")
+    tracer.propagate((0, None, None), "down")
     tracer.scheduler.pump()
     arrived.wait()
     tracer.scheduler.wait(0.2)
     tracer.cancel()
     gate.set()
     assert labels_of(tracer).any(axis=(1, 2)).tolist() == [True] * 4 + [False] * 6
+    Saver(tracer.document, tmp_path).flush()
+    assert np.array_equal(gc.replay(tmp_path, STACK).labels, labels_of(tracer))
     tracer.document.undo()
     assert np.array_equal(labels_of(tracer), key)
 
 
 def test_clear_removes_followed_slices_too():
     tracer, _ = traced()
-    tracer.tracker.propagate((3, None, None), "both")
+    tracer.propagate((3, None, None), "both")
     labels_of(tracer)
     tracer.clear()
     assert not labels_of(tracer).any()

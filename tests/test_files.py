@@ -219,7 +219,7 @@ def test_unreadable_files_say_why(monkeypatch):
 @pytest.mark.parametrize("name", ["a.tif", "a.zarr"])
 def test_a_failed_write_leaves_the_old_result(name):
     def read(index):
-        if index[0] == 5:
+        if 5 in np.atleast_1d(np.arange(len(STACK))[index[0]]):
             raise OSError("the disk is full")
         return STACK[index] + 1
 

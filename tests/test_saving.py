@@ -1,5 +1,6 @@
 import errno
 import json
+import re
 import subprocess
 import sys
 import threading
@@ -33,7 +34,7 @@ def worked_on():
     tracer = tool_on(STACK)
     tracer.document.image = Image(STACK, (40.0, 4.0, 4.0), source={"name": "EM"})
     tracer.paint(stroke(LEFT, held=[1]))
-    tracer.tracker.propagate((1, None, None), "both")
+    tracer.propagate((1, None, None), "both")
     tracer.accept()
     tracer.describe(1, name=NAME)
     tracer.paint(stroke(RIGHT, held=[0]))
@@ -46,7 +47,7 @@ def worked_on():
 
 def contents(doc):
     snapshot = archive.Snapshot.of(doc)
-    objects = {k: archive._encoded(k, *entry) for k, entry in snapshot.objects.items()}
+    objects = {k: archive._encoded((k, *entry)) for k, entry in snapshot.objects.items()}
     return np.asarray(doc.labels).tolist(), snapshot.header, objects
 
 
@@ -126,8 +127,9 @@ def test_only_changes_are_written_and_not_on_the_main_thread(tmp_path, monkeypat
     before = save()
     paint_by_hand(tool.document, np.s_[7:8, 0:3, 0:3], 0)
     labels_of(tool)
-    written = {path.parts[-4:] for path, _ in save().items() - before.items()}
-    assert written == {("annotation.json",), ("1", "7", "0", "0")}
+    written = {path.as_posix() for path, _ in save().items() - before.items()}
+    names = {re.sub(r"-\w+", "", name) for name in written}
+    assert names == {"annotation.json", "gestures.json", "labels.zarr/c/1/7/0/0"}
     assert threading.main_thread() not in threads
     assert contents(gc.load(tmp_path)) == contents(tool.document)
 
@@ -201,3 +203,32 @@ def test_labels_in_a_zarr_folder_are_not_copied_by_autosave(tmp_path):
     saver.flush()
     assert not list(saver.path.glob("*.zarr/c"))
     assert np.array_equal(gc.load(saver.path).labels, labels_of(tracer))
+
+
+def test_a_replay_gives_the_saved_labels(tmp_path):
+    tracer = worked_on()
+    doc, editor = tracer.document, Editor(tracer.document)
+    paint_by_hand(doc, np.s_[0:2, 0:9, 0:9], 2)
+    tracer.paint(stroke((5, 150), held=[2]))
+    doc.undo()
+    editor.toggle_lock(1)
+    editor.preview(stroke(LEFT, ink=3, held=[2]))
+    labels_of(editor)
+    editor.paint(stroke(LEFT, ink=3, held=[2]))
+    editor.merge(3)
+    labels_of(editor)
+    Saver(doc, tmp_path).flush()
+    again = Tracer(archive.load(tmp_path, doc.image))
+    again.accept()
+    again.paint(stroke(RIGHT, held=[2]))
+    labels_of(again)
+    Saver(again.document, tmp_path).flush()
+    assert len(again.document.gestures) == 14
+    assert contents(gc.replay(tmp_path, STACK))[::2] == contents(again.document)[::2]
+    with pytest.raises(ValueError, match="began blank"):
+        gc.replay(tmp_path, STACK, doc.labels)
+
+
+def test_a_file_of_version_1_is_replayed():
+    path = Path(__file__).parent / "saved" / "version-1.graphcut"
+    assert (gc.replay(path, STACK).labels == gc.load(path).labels).mean() > 0.99

@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,14 +14,16 @@ import numpy as np
 from ..base import boxes
 from ..base.blocks import Block, Blocks
 from ..io.files import replacing
-from ..methods.settings import Settings
+from ..methods.settings import EMSettings, PropagateSettings, Settings, TissueSettings
 from .document import Document, Followed, Record, blank
+from .gestures import Gesture, decoded, encoded
 from .image import Image
 from .strokes import Sheet
 
 FORMAT, VERSION = "napari-graphcut-priors annotation", 1
 SUFFIX, MANIFEST = ".graphcut", "annotation.json"
-_IDS_PER_FILE = 64
+_PER_FILE = 64
+_OWN = ("labels-", "objects-", "gestures-")
 
 Entry = tuple[Record, dict[Any, Followed]]
 
@@ -33,6 +35,7 @@ class Snapshot:
     header: dict[str, Any]
     objects: dict[int, Entry]
     image: Image
+    gestures: list[Gesture]
 
     @classmethod
     def of(cls, doc: Document) -> "Snapshot":
@@ -44,11 +47,15 @@ class Snapshot:
             "dtype": np.dtype(doc.labels.dtype).name,
             "spacing": list(doc.image.spacing),
             "current": doc.state.get("current"),
+            "began blank": doc.began_blank,
             "highest": doc.state["highest"],
             "settings": {name: values.model_dump(mode="json") for name, values in settings.items()},
         }
         return cls(
-            header, {k: (doc.record(k), dict(doc.followed.get(k, {}))) for k in labels}, doc.image
+            header,
+            {k: (doc.record(k), dict(doc.followed.get(k, {}))) for k in labels},
+            doc.image,
+            list(doc.gestures.values()),
         )
 
 
@@ -67,6 +74,20 @@ def read_manifest(path: Path) -> dict[str, Any]:
     return manifest
 
 
+def read_gestures(path: Path, manifest: dict[str, Any]) -> list[Gesture]:
+    parts = (json.loads((path / name).read_bytes()) for name in manifest["gestures"])
+    return [Gesture(*decoded(gesture)) for part in parts for gesture in part]
+
+
+def saved_settings(path: Path, kind: type[Settings]) -> dict[str, Any]:
+    """A saved annotation's settings of one kind. Propagation uses those of the cells panel."""
+    saved = read_manifest(path)["settings"]
+    if kind is PropagateSettings:
+        cells = saved.get(EMSettings.__name__, {})
+        return {name: cells[name] for name in cells.keys() & TissueSettings.model_fields.keys()}
+    return saved.get(kind.__name__, {})
+
+
 class Writer:
     """Writes beside the last good state, which holds until the manifest is replaced."""
 
@@ -76,9 +97,7 @@ class Writer:
 
         if (path / MANIFEST).exists():
             last = read_manifest(path)
-        elif path.exists() and any(
-            not x.name.startswith(("labels-", "objects-", ".")) for x in path.iterdir()
-        ):
+        elif path.exists() and any(not x.name.startswith((*_OWN, ".")) for x in path.iterdir()):
             raise ValueError(f"{path} holds other files. Choose a new name.")
         else:
             resume = False
@@ -86,7 +105,7 @@ class Writer:
         self._name = last["labels"] if resume else f"labels-{uuid.uuid4().hex[:8]}.zarr"
         self._sides = {tuple(row[1:]): row[0] for row in last["blocks"]} if resume else {}
         self._staged: dict[Block, int | None] = {}
-        self._groups: dict[int, tuple[dict[int, Entry], str]] = {}
+        self._parts: dict[tuple[str, int], tuple[list[Any], str]] = {}
         layout: Any = {"shape": (2, *shape), "chunks": (1, *self._blocks.sides), "dtype": "uint64"}
         self._array = zarr.open_array(path / self._name, mode="a", fill_value=0, **layout)
 
@@ -100,10 +119,15 @@ class Writer:
             self._staged[block] = side if values.any() else None
 
     def commit(self, snapshot: Snapshot) -> None:
-        grouped: dict[int, dict[int, Entry]] = {}
-        for label, entry in snapshot.objects.items():
-            grouped.setdefault(label // _IDS_PER_FILE, {})[label] = entry
-        groups = {number: self._group(number, entries) for number, entries in grouped.items()}
+        grouped: dict[int, list[Any]] = {}
+        for label, entry in sorted(snapshot.objects.items()):
+            grouped.setdefault(label // _PER_FILE, []).append((label, *entry))
+        parts: dict[tuple[str, int], tuple[list[Any], str]] = {}
+        for number, entries in grouped.items():
+            parts["objects", number] = self._part("objects", number, entries, _encoded)
+        for start in range(0, len(snapshot.gestures), _PER_FILE):
+            entries = snapshot.gestures[start : start + _PER_FILE]
+            parts["gestures", start] = self._part("gestures", start, entries, encoded)
         sides = {b: side for b, side in (self._sides | self._staged).items() if side is not None}
         manifest = {"format": FORMAT, "version": VERSION, **snapshot.header}
         manifest["image"] = {"fingerprint": snapshot.image.fingerprint} | snapshot.image.source
@@ -112,27 +136,35 @@ class Writer:
         manifest |= {
             "labels": self._name,
             "blocks": [[side, *block] for block, side in sides.items()],
-            "objects": [name for _, name in groups.values()],
         }
+        for kind in ("objects", "gestures"):
+            manifest[kind] = [name for key, (_, name) in parts.items() if key[0] == kind]
         _write_json(self.path / MANIFEST, manifest)
 
         replaced = [(self._sides[block], block) for block in self._staged if block in self._sides]
-        self._sides, self._staged, self._groups = sides, {}, groups
+        self._sides, self._staged, self._parts = sides, {}, parts
         for side, block in replaced:
             self._chunk(side, block).unlink(missing_ok=True)
         for entry_path in self.path.iterdir():
-            unused = entry_path.name not in (self._name, *manifest["objects"])
-            if unused and entry_path.name.startswith(("labels-", "objects-")):
+            unused = entry_path.name not in (
+                self._name,
+                *manifest["objects"],
+                *manifest["gestures"],
+            )
+            if unused and entry_path.name.startswith(_OWN):
                 shutil.rmtree(entry_path) if entry_path.is_dir() else entry_path.unlink()
 
     def _chunk(self, side: int, block: Block) -> Path:
         return self.path.joinpath(self._name, "c", *map(str, (side, *block)))
 
-    def _group(self, number: int, entries: dict[int, Entry]) -> tuple[dict[int, Entry], str]:
-        if number in self._groups and self._groups[number][0] == entries:
-            return self._groups[number]
-        name = f"objects-{uuid.uuid4().hex[:12]}.json"
-        _write_json(self.path / name, [_encoded(label, *entry) for label, entry in entries.items()])
+    def _part(
+        self, kind: str, number: int, entries: list[Any], encode: Callable[[Any], Any]
+    ) -> tuple[list[Any], str]:
+        """A list in a file of its own, which is written only if it has changed."""
+        if (last := self._parts.get((kind, number))) and last[0] == entries:
+            return last
+        name = f"{kind}-{uuid.uuid4().hex[:12]}.json"
+        _write_json(self.path / name, list(map(encode, entries)))
         return entries, name
 
 
@@ -143,14 +175,15 @@ def _relative(source: str, path: Path) -> str | None:
 
 def _write_json(path: Path, value: Any) -> None:
     with replacing(path) as partial:
-        partial.write_text(json.dumps(value))
+        partial.write_text(json.dumps(value, default=np.generic.item))
 
 
 def _corners(box: boxes.Box) -> list[list[int]]:
     return [boxes.starts(box).tolist(), boxes.stops(box).tolist()]
 
 
-def _encoded(label: int, record: Record, followed: dict[Any, Followed]) -> dict[str, Any]:
+def _encoded(entry: tuple[int, Record, dict[Any, Followed]]) -> dict[str, Any]:
+    label, record, followed = entry
     return {
         "id": label,
         "name": record.name,
@@ -205,6 +238,8 @@ def load(path: Path | str, image: Image | None = None) -> Document:
 
     doc = Document(image, labels, filled)
     doc.kind, doc.state["highest"] = manifest["kind"], manifest["highest"]
+    doc.gestures.update(enumerate(read_gestures(path, manifest)))
+    doc.began_blank = manifest["began blank"]
     if manifest["current"]:
         doc.state["current"] = manifest["current"]
     for name, values in manifest["settings"].items():

@@ -19,6 +19,7 @@ from ..base.stored import filled_blocks
 from ..methods.result import Patch
 from ..methods.settings import Settings
 from .changes import EntryChange, PixelChange
+from .gestures import Gesture
 from .history import Change, History, revert
 from .image import Image
 from .scheduler import Job, Scheduler
@@ -29,6 +30,7 @@ Filled = Iterable[Block] | None
 """The blocks that may hold labels, if known."""
 S = TypeVar("S", bound=Settings)
 
+BY_HAND = "brush"
 _LARGEST_PLAIN_ARRAY = 2**31
 
 
@@ -103,6 +105,9 @@ class Document:
         self.labels = blank(self.image.shape, np.uint16) if labels is None else labels
         self.shape: tuple[int, ...] = tuple(self.labels.shape)
         self.history = History()
+        self.gestures: dict[int, Gesture] = {}
+        """Those of the steps in effect, by number."""
+        self.began_blank = labels is None
         self._preview: list[Change] = []
         self.records = {label: replace(r, sheets=()) for label, r in self.records.items()}
         self.blocks = blocks = Blocks.of(self.shape)
@@ -176,13 +181,15 @@ class Document:
     # Changing
 
     @contextmanager
-    def step(self, keep_preview: bool = False) -> Iterator[None]:
+    def step(self, keep_preview: bool = False, gesture: Gesture | None = None) -> Iterator[None]:
         """All changes within are one undo step; if there is an error, none are made."""
         changes: list[Change] = []
         if keep_preview:
             changes, self._preview = self._preview, []
         with self._recording(changes):
             yield
+            if changes and (gesture := gesture or self.scheduler.running_for):
+                self.log(gesture)
         if changes:
             self.history.add(changes)
         self.changed.emit()
@@ -227,6 +234,9 @@ class Document:
     def update(self, label: int, **fields: Any) -> None:
         self._apply(EntryChange(self.records, label, replace(self.record(label), **fields)))
 
+    def log(self, gesture: Gesture) -> None:
+        self._apply(EntryChange(self.gestures, len(self.gestures), gesture))
+
     def set_followed(self, label: int, position: Position, value: Followed | None) -> None:
         self._apply(EntryChange(self.followed[label], position, value))
 
@@ -253,7 +263,8 @@ class Document:
     def painted_by_hand(self, dabs: list[tuple[Box, np.ndarray, Any, Any]]) -> None:
         """Record what another brush has written: each box, mask, old values and new values."""
         self.scheduler.interrupt()
-        with self.step(keep_preview=True):
+        packed = tuple(patch.packed() for dab in dabs for patch in _as_patches(*dab))
+        with self.step(gesture=Gesture(BY_HAND, "paint", packed, {})):
             assert self._open is not None
             for box, mask, old, new in dabs:
                 self._open.append(PixelChange(self._exchange, box, mask, old))
@@ -315,3 +326,10 @@ class Document:
     def _touched(self, box: Box) -> None:
         self.census.invalidate(box)
         self.pixels_changed.emit(box)
+
+
+def _as_patches(box: Box, mask: np.ndarray, _: Any, new: Any) -> Iterator[Patch]:
+    for label in np.unique(new).tolist():
+        own = mask.copy()
+        own[mask] = np.asarray(new) == label
+        yield Patch(box, own, label)

@@ -39,8 +39,11 @@ class Scheduler:
         """`settle` runs after each command that starts no job, to bring results up to date."""
         self.wake: Command = lambda: None
         self._settle = settle
+        self.cause: Any = None
+        """Goes with the commands queued while it is set, and is `running_for` in their turn."""
+        self.running_for: Any = None
         self._worker = futures.ThreadPoolExecutor(1, "graphcut-priors")
-        self._commands: deque[tuple[Command, bool | None]] = deque()
+        self._commands: deque[tuple[Command, bool | None, Any]] = deque()
         self._running: tuple[Job, futures.Future] | None = None
         self._reports: deque[Command] = deque()
         self._preview: Command | None = None
@@ -52,7 +55,7 @@ class Scheduler:
 
     def queue(self, command: Command, *, after_result: bool = False) -> None:
         """Run `command` in its turn. With `after_result`, even a replaceable job finishes first."""
-        self._commands.append((command, after_result))
+        self._commands.append((command, after_result, self.cause))
         self._preview = None
         self.wake()
 
@@ -63,7 +66,7 @@ class Scheduler:
 
     def alongside(self, command: Command) -> None:
         """Run `command` straight after those queued so far, whatever job they have started."""
-        self._commands.append((command, None))
+        self._commands.append((command, None, None))
         self.wake()
 
     def preview(self, command: Command) -> None:
@@ -152,7 +155,8 @@ class Scheduler:
         return command
 
     def _run_command(self) -> None:
-        self._commands.popleft()[0]()
+        command, _, self.running_for = self._commands.popleft()
+        command()
         if not self._running:
             self._settle()
 

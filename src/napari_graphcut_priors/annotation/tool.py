@@ -1,19 +1,47 @@
 """What every panel's Qt-free half has in common."""
 
+import functools
+import inspect
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 from ..methods.settings import Settings
 from .document import Document
+from .gestures import Gesture
 from .strokes import Sheet, Stroke
 
 
+def _logged(method: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(method)
+    def call(tool: "Tool", *arguments: Any, **keywords: Any) -> None:
+        outer = tool.scheduler.cause
+        gesture = Gesture(type(tool).__name__, method.__name__, arguments, keywords)
+        tool.scheduler.cause = outer or gesture
+        try:
+            method(tool, *arguments, **keywords)
+        finally:
+            tool.scheduler.cause = outer
+
+    return call
+
+
 class Tool(ABC):
-    """Turns gestures into commands on a document. Its public methods return at once."""
+    """Turns gestures into commands on a document.
+
+    A gesture is a public method that returns None, at once. The step that it leads to logs the
+    call, so that it can be replayed.
+    """
 
     settings_class: ClassVar[type[Settings]]
     kind: ClassVar[str] = ""
     """Tools of one kind can share a document. By default, a tool is a kind of its own."""
+
+    def __init_subclass__(cls) -> None:
+        for name, method in inspect.getmembers(cls, inspect.isfunction):
+            is_gesture = name[0] != "_" and method.__annotations__.get("return", ...) is None
+            if is_gesture and not hasattr(method, "__wrapped__"):
+                setattr(cls, name, _logged(method))
 
     @classmethod
     def suits(cls, kind: str | None) -> bool:

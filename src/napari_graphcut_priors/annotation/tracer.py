@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..base import boxes
-from ..base.planes import Plane, extent
+from ..base.planes import Plane, Position, extent
 from ..methods.em import segment_em
 from ..methods.marks import Marks
 from ..methods.result import Patch
@@ -16,7 +16,7 @@ from .document import Document
 from .scheduler import Job
 from .strokes import BACKGROUND_INK, OBJECT_INK, Sheet, Stroke
 from .tool import Tool
-from .tracker import Tracker
+from .tracker import Direction, Tracker
 
 Outlines = list[tuple[Sheet, list[Patch]]]
 
@@ -65,9 +65,17 @@ class Tracer(Tool):
 
         self.scheduler.preview(command)
 
+    def propagate(self, position: Position, direction: Direction) -> None:
+        """Follow the current object along the slider's axis, from the plane at `position`."""
+        self.tracker.propagate(position, direction)
+
     def cancel(self) -> None:
         super().cancel()
         self.tracker.give_up()
+
+    def keep_followed(self, *planes: Position) -> None:
+        """What stands for `cancel` in a replay: drop the outlines that the run had not reached."""
+        self.scheduler.queue(lambda: self.tracker.keep_only(planes), after_result=True)
 
     def accept(self) -> None:
         """Lock the current object, and go on to a new id."""

@@ -13,6 +13,7 @@ from ..methods.result import Patch, Stop
 from ..methods.settings import EMSettings, PropagateSettings, TissueSettings
 from ..methods.sweep import Found
 from .document import Document, Followed
+from .gestures import Gesture
 from .scheduler import Job
 
 Direction = Literal["both", "down", "up"]
@@ -84,8 +85,17 @@ class Tracker:
         self.document.set("to follow", None)
 
     def give_up(self) -> None:
+        doc = self.document
+        with doc.amendment():
+            if self.pending:
+                doc.log(Gesture("Tracer", "keep_followed", tuple(doc.followed[doc.current]), {}))
+            doc.set("to follow", None)
+
+    def keep_only(self, planes: Iterable[Position]) -> None:
+        label = self.document.current
         with self.document.amendment():
-            self.document.set("to follow", None)
+            for position in self.document.followed[label].keys() - set(planes):
+                self._replace(label, position, None)
 
     def resume(self) -> None:
         if not self.pending:

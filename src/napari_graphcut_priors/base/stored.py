@@ -10,6 +10,8 @@ from .blocks import Block, Blocks
 
 def filled_blocks(array: Any, blocks: Blocks) -> set[Block]:
     """For zarr, those that touch a stored chunk, so that an empty terabyte costs nothing."""
+    if own := getattr(array, "filled_blocks", None):
+        return own(blocks)
     zarr = sys.modules.get("zarr")
     if zarr is None or not isinstance(array, zarr.Array) or array.fill_value:
         return set(blocks.touching())

@@ -1,13 +1,17 @@
 """The `graphcut-priors` command."""
 
 import argparse
+import sys
 from collections.abc import Sequence
 from importlib import import_module
 
 COMMANDS = [
     "demo",
     "em",
+    "edit",
+    "propagate",
     "measure",
+    "batch",
 ]
 """Each is a module here, with a docstring, `add_arguments` and `run`."""
 
@@ -17,7 +21,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         prog="graphcut-priors", description="Segment images with graph cuts."
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name in COMMANDS:
+    given = sys.argv[1:] if arguments is None else arguments
+    for name in [given[0]] if given and given[0] in COMMANDS else COMMANDS:  # import only that
         module = import_module(f"{__name__}.{name}")
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
@@ -25,5 +30,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = parser.parse_args(arguments)
     try:
         return options.run(options) or 0
-    except (ValueError, OSError) as error:
+    except (ValueError, OSError, MemoryError) as error:
         parser.exit(1, f"{parser.prog}: {error}\n")

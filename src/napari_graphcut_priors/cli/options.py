@@ -2,15 +2,20 @@
 
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from ..annotation.archive import read_manifest, saved_settings
 from ..io import files
 from ..io.formats import has_suffix
 from ..io.image import ARBITRARY, MICROMETRES, unit_of
 from ..io.text import POINT_LISTS
 from ..io.writing import check_image_name
 from ..methods.settings import Settings
+
+EXTRA_OUTPUTS = {"confidence"}
 
 
 def add_image_options(parser: ArgumentParser) -> None:
@@ -23,7 +28,33 @@ def add_image_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", type=Path, required=True, metavar="OUT", help="A .tif or a .zarr."
     )
+    parser.add_argument("-q", "--quiet", action="store_true", help="Print only errors.")
     add_layout_options(parser)
+
+
+def add_masks(parser: ArgumentParser, **helps: str) -> None:
+    """Options for the masks that `tissue_arguments` reads."""
+    for name, text in helps.items():
+        parser.add_argument(f"--{name}", type=Path, help=text)
+    parser.add_argument("--probabilities", type=Path, help="A map to use in place of --boundary.")
+
+
+def add_scheduler(parser: ArgumentParser) -> None:
+    text = "Of a dask cluster that sees the same files. Default: this machine's threads."
+    parser.add_argument("--scheduler", metavar="ADDRESS", help=text)
+
+
+@contextmanager
+def progress_bar(options: Namespace, unit: str) -> Iterator[Callable[[int, int], None]]:
+    from tqdm import tqdm
+
+    with tqdm(unit=unit, disable=options.quiet) as bar:
+
+        def show(done: int, total: int) -> None:
+            bar.total = total
+            bar.update(done - bar.n)
+
+        yield show
 
 
 def add_layout_options(parser: ArgumentParser) -> None:
@@ -84,7 +115,8 @@ def input_image(options: Namespace) -> files.FileImage:
     """The command's image, opened once."""
     if "opened_image" not in options:
         image = calibrated(options, files.open_image(options.image, layout(options)))
-        print(f"{options.image}: {image}", file=sys.stderr)
+        if not getattr(options, "quiet", False):
+            print(f"{options.image}: {image}", file=sys.stderr)
         options.opened_image = image
     return options.opened_image
 
@@ -95,6 +127,22 @@ def image_arguments(options: Namespace, *more_outputs: str) -> dict[str, Any]:
     check_image_name(options.output)
     image = input_image(options)
     return {"image": image.array, "spacing": image.spacing, "channel_axis": image.channel_axis}
+
+
+def tissue_arguments(options: Namespace, kind: type[Settings], *outputs: str) -> dict[str, Any]:
+    """The image, the settings and the masks, for a segmenter that follows membranes."""
+    arguments = given_settings(options, kind) | image_arguments(options, *outputs)
+    in_panel_units = options.settings is not None and options.settings.is_dir()
+    if (spacing := arguments["spacing"]) and not options.spacing:
+        # The file's pixel size gives the proportions only: --membrane-width stays in pixels.
+        arguments["spacing"] = [size / min(spacing) for size in spacing]
+    if in_panel_units and arguments.get("membrane_width") and not options.membrane_width:
+        saved_size = min(read_manifest(options.settings)["spacing"])
+        arguments["membrane_width"] *= min(arguments["spacing"] or [1]) / saved_size
+    for option, name in [("background",) * 2, ("locked",) * 2, ("probabilities", "boundary")]:
+        if path := getattr(options, option, None):
+            arguments[name] = read_map(options, path)
+    return arguments
 
 
 def read_labels(options: Namespace, path: Path) -> Any:
@@ -123,7 +171,10 @@ def write_output(options: Namespace, labels: Any, name: str = "output") -> None:
 def add_settings(parser: ArgumentParser, kind: type[Settings]) -> None:
     group = parser.add_argument_group("settings")
     group.add_argument(
-        "--settings", type=Path, metavar="FILE.json", help="Any of these by name. Options win."
+        "--settings",
+        type=Path,
+        metavar="FILE",
+        help="JSON with any of these, or a saved annotation. Options win.",
     )
     for field in kind.described():
         form: dict[str, Any] = {"type": field.type, "choices": field.choices}
@@ -140,7 +191,10 @@ def given_settings(options: Namespace, kind: type[Settings]) -> dict[str, Any]:
     given = {name: value for name, value in values.items() if value is not None}
     if options.settings is None:
         return given
-    saved = {k.replace("-", "_"): v for k, v in files.read_settings(options.settings).items()}
+    if options.settings.is_dir():
+        saved = saved_settings(options.settings, kind)
+    else:
+        saved = {k.replace("-", "_"): v for k, v in files.read_settings(options.settings).items()}
     if unknown := sorted(set(saved) - set(values)):
         raise ValueError(
             f"{options.settings}: {unknown[0]!r} is no setting. Use any of {', '.join(values)}."

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..base import boxes
 from ..base.boxes import Box
+from ..base.memory import SMALLER, require
 from .filters import blur, relief, resize
 from .picture import Levels, Picture, Window
 from .scale import THINNEST, line_strength, membrane_width
@@ -133,6 +134,9 @@ def appearance_of(
 
 
 def membranes(picture: Picture, window: Window, look: Appearance) -> Membranes:
+    pixels = boxes.size_of(window.box) * math.prod(picture.spacing)
+    working = pixels / (PIXEL * look.width) ** len(window.box)
+    require(220 * working, "Finding the membranes around this object", SMALLER)
     fine = _line_image(window, picture.spacing, look.width, picture.boundary == "edge")
     # Smooth until the noise that is left is a small part of the contrast.
     needed = look.noise / (0.09 * look.contrast) / (2 * math.sqrt(math.pi) * PIXEL * look.width)

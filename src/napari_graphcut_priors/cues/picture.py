@@ -8,6 +8,7 @@ from scipy import ndimage as ndi
 
 from ..base import boxes
 from ..base.boxes import Box
+from ..base.memory import SMALLER, require
 from ..base.planes import Plane
 
 Boundary = Literal["dark", "bright", "edge"]
@@ -61,6 +62,8 @@ class Picture:
 
     def raw(self, box: Box) -> np.ndarray:
         """The stored values, channels first."""
+        channels = 1 if self.channel_axis is None else self.array.shape[self.channel_axis]
+        require(24 * channels * boxes.size_of(box), "A window of the image", SMALLER)
         if self.channel_axis is None:
             return np.asarray(self.array[box])[None]
         index = (*box[: self.channel_axis], slice(None), *box[self.channel_axis :])

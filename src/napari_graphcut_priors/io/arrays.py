@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from ..base.blocks import Block, Blocks
+
 Index = tuple[int | slice, ...]
 
 
@@ -17,6 +19,8 @@ class LazyArray:
     shape: tuple[int, ...]
     dtype: np.dtype
     read: Callable[[Index], Any]
+    filled_blocks: Callable[[Blocks], set[Block]] | None = None
+    """Those that can hold anything, if the store can tell."""
 
     @property
     def ndim(self) -> int:

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from ..base.blocks import Blocks
+from ..base.stored import filled_blocks
 from .image import UNIT_NAMES, UNNAMED, FileImage
 
 _LETTERS = {"z": "Z", "y": "Y", "x": "X", "t": "T", "time": "T", "c": "C", "channel": "C"}
@@ -132,6 +134,7 @@ def write_zarr(path: Path, image: FileImage, name: str) -> None:
         chunks=(1,) * (len(axes) - 2) + tuple(min(size, 1024) for size in source.shape[-2:]),
         dimension_names=[axis["name"] for axis in axes],
     )
-    for at in np.ndindex(*source.shape[:-2]):
-        if (plane := np.asarray(source[*at, ...])).any():  # an absent chunk reads as 0
-            array[*at, ...] = plane
+    chunks = Blocks(array.shape, array.chunks)
+    for box in map(chunks.box, sorted(filled_blocks(source, chunks))):
+        if (values := np.asarray(source[box])).any():  # an absent chunk reads as 0
+            array[box] = values

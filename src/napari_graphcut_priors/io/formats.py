@@ -28,6 +28,11 @@ def has_suffix(path: Path, suffixes: str | tuple[str, ...]) -> bool:
     return path.name.lower().endswith(suffixes)
 
 
+def is_image(path: Path) -> bool:
+    """By its name; a folder may be a zarr array or hold slices."""
+    return path.is_dir() or has_suffix(path, TIFF + PICTURES + HDF5 + MRC + NIFTI)
+
+
 def on_disk(path: Path) -> Path:
     """The HDF5 file that a path such as `data.h5/volumes/raw` leads into; else the path."""
     return next((p for p in path.parents if has_suffix(p, HDF5) and p.is_file()), path)

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ..base.stored import filled_blocks
 from ..methods.marks import as_ids
 from . import formats
 from .arrays import Index, LazyArray, arranged, nbytes
@@ -72,7 +74,9 @@ def open_labels(
         array: Any = np.ascontiguousarray(read((slice(None),) * len(shape)))
     else:
         widened = {"f": np.uint64, "b": np.uint8}.get(source.dtype.kind) if ids else None
-        array = LazyArray(shape, np.dtype(widened or source.dtype), read)
+        as_stored = axes.replace(UNNAMED, "") in ("", image.axes) and shape == stored.array.shape
+        filled = partial(filled_blocks, stored.array) if as_stored else None
+        array = LazyArray(shape, np.dtype(widened or source.dtype), read, filled)
     return replace(image, array=array, axes=image.grid)
 
 

@@ -99,13 +99,13 @@ def write_tiff(path: Path, image: FileImage, *, must_be_ome: bool) -> None:
         )
     wide = array.dtype.kind in "iu" and array.dtype.itemsize == 8
     if wide and must_be_ome:
-        if (array := np.asarray(array)).max() >= 2**32:
+        if (array := np.asarray(array[(slice(None),)])).max() >= 2**32:
             raise ValueError("OME-TIFF holds ids below 2³² only. Name the output .zarr or .tif.")
         array, wide = array.astype(np.uint32), False
     planes = (np.asarray(array[at]) for at in np.ndindex(*array.shape[:-2]))
     tifffile.imwrite(
         path,
-        planes if len(array.shape) > 2 else np.asarray(array),
+        planes if len(array.shape) > 2 else np.asarray(array[(slice(None),)]),
         shape=array.shape,
         dtype=array.dtype,
         ome=not wide,

@@ -93,6 +93,9 @@ def write_overlay(path: Path, image: np.ndarray, labels: np.ndarray) -> None:
     import imageio.v3 as iio
     from skimage import color, exposure  # slow to import
 
-    grey = exposure.rescale_intensity(np.asarray(image, float), out_range=(0, 1))
+    grey = np.nan_to_num(np.asarray(image, float))
+    grey = exposure.rescale_intensity(grey, tuple(np.quantile(grey, [0.001, 0.999])), (0, 1))
+    ids, labels = np.unique(labels, return_inverse=True)
+    labels += ids[0] != 0  # small numbers, since colours are looked up in a table
     with replacing(path) as partial:
         iio.imwrite(partial, np.uint8(255 * color.label2rgb(labels, grey, alpha=0.35)))

@@ -4,6 +4,7 @@ from .depth import depth_profile, sublayers
 from .groups import group_means, t_tests
 from .layer import Layer
 from .nuclei import find_nuclei
+from .objects import objects
 from .profiles import density, thickness, thickness_map
 
 __all__ = [
@@ -12,6 +13,7 @@ __all__ = [
     "depth_profile",
     "find_nuclei",
     "group_means",
+    "objects",
     "sublayers",
     "t_tests",
     "thickness",

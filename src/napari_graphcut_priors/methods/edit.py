@@ -11,6 +11,7 @@ from ..base import boxes
 from ..base.boxes import Box
 from ..base.control import Cancel, Progress, stop_if
 from ..base.masks import dilated, eroded, parts_touching, rim
+from ..base.memory import require
 from ..base.planes import Plane
 from ..cues.basins import RIVAL, WALL
 from ..cues.membranes import estimate
@@ -111,6 +112,7 @@ class _Edit:
 
     def run(self, marks: Marks, given: tuple[float | None, ...], result: Result) -> None:
         core, ndim = boxes.around(marks.coordinates), len(self.picture.shape)
+        require(60 * boxes.size_of(core), "The area that these strokes span", "Edit less at once.")
         under = tuple((marks.coordinates - boxes.starts(core)).T)
         wrong = self.labels[core][under] != marks.ids
         if (clashes := self.walls(core)[under] & wrong).any():
@@ -156,6 +158,7 @@ class _Edit:
         crumb_width: float,
         result: Result,
     ) -> None:
+        require((30 + 8 * len(strokes)) * boxes.size_of(box), "This edit", "Edit less at once.")
         before, walls = self.labels[box], self.walls(box)
         inks = [int(stroke.ids[0]) for stroke in strokes]
         numbers = _numbered(before, inks)

@@ -5,8 +5,11 @@ from typing import Any, cast
 
 import numpy as np
 
+from ..base.blocks import Blocks
+from ..base.census import Census
+from ..base.stored import filled_blocks
 from ..cues.picture import Boundary, Picture
-from .marks import check_shape
+from .marks import as_ids, check_shape
 
 
 def as_array(given: Any) -> Any:
@@ -38,3 +41,8 @@ def read_picture(
         return Picture(image, cast(Boundary, boundary), relative, channel_axis), float(sizes.min())
     check_shape(chances := as_array(boundary), picture.shape, "boundary")
     return Picture(chances, "bright", relative, may_be_padded=False), float(sizes.min())
+
+
+def census_of(labels: Any, name: str = "labels") -> Census:
+    blocks = Blocks.of(tuple(labels.shape))
+    return Census(lambda box: as_ids(labels[box], name), blocks, filled_blocks(labels, blocks))

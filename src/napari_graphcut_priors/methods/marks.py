@@ -7,7 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..base import boxes
+from ..base.blocks import Blocks
 from ..base.boxes import Box
+from ..base.memory import SMALLER, require
+from ..base.stored import filled_blocks
 
 
 def as_ids(values: ArrayLike, name: str) -> np.ndarray:
@@ -55,6 +58,7 @@ class Marks:
         return Marks(self.coordinates[chosen], self.ids[chosen])
 
     def mask(self, box: Box) -> np.ndarray:
+        require(8 * boxes.size_of(box), "The area that these marks span", SMALLER)
         mask = np.zeros(boxes.shape_of(box), bool)
         mask[
             tuple((self.coordinates[boxes.holds(box, self.coordinates)] - boxes.starts(box)).T)
@@ -65,11 +69,8 @@ class Marks:
 def read_marks(given: Any, shape: tuple[int, ...], name: str) -> Marks:
     """Checked marks in row-major order, each pixel once, from a label array or from `Marks`."""
     if not isinstance(given, Marks):
-        dense = np.asarray(given)
-        check_shape(dense, shape, name)
-        flat = np.flatnonzero(dense != 0)
-        where = np.unravel_index(flat, shape)
-        marks = Marks(np.column_stack(where), as_ids(dense[where], name))
+        points, values = _nonzero(given, shape, name)
+        marks = Marks(points, as_ids(values, name))
         return marks.where(marks.ids > 0)
     points = given.coordinates
     if points.shape[1] != len(shape) or not boxes.holds(boxes.whole(shape), points).all():
@@ -79,6 +80,28 @@ def read_marks(given: Any, shape: tuple[int, ...], name: str) -> Marks:
     if (clash := given.ids != given.ids[first][inverse]).any():
         raise ValueError(f"{name} gives {tuple(points[clash][0].tolist())} two ids. Remove one.")
     return given.where(first)
+
+
+def _nonzero(given: Any, shape: tuple[int, ...], name: str) -> tuple[np.ndarray, np.ndarray]:
+    """Coordinates in row-major order, and their values. A large array is read block by block."""
+    array = given if hasattr(given, "shape") else np.asarray(given)
+    check_shape(array, shape, name)
+    places, blocks = [boxes.whole(shape)], Blocks.of(shape)
+    if boxes.size_of(places[0]) > 2**26:
+        places = [blocks.box(block) for block in filled_blocks(array, blocks)] or [
+            blocks.box((0,) * len(shape))
+        ]
+    points, values, count = [], [], 0
+    for box in places:
+        part = np.asarray(array[box])
+        count += int(np.count_nonzero(marked := part != 0))
+        require(40 * len(shape) * count, f"Reading {name}", "Mark each object with a stroke only.")
+        where = np.unravel_index(np.flatnonzero(marked), part.shape)
+        points.append(np.column_stack(where) + boxes.starts(box))
+        values.append(part[where])
+    found = np.concatenate(points)
+    order = np.lexsort(found.T[::-1]) if len(places) > 1 else slice(None)
+    return found[order], np.concatenate(values)[order]
 
 
 def check_shape(array: Any, shape: tuple[int, ...], name: str) -> None:
@@ -93,11 +116,11 @@ def with_background(marks: Marks, background: Any, shape: tuple[int, ...]) -> Ma
     """The marks, and those of a dense `background` mask with id 0."""
     if background is None:
         return marks
-    check_shape(mask := np.asarray(background), shape, "background")
-    if (clashes := (mask[tuple(marks.coordinates.T)] != 0) & (marks.ids > 0)).any():
+    points = _nonzero(background, shape, "background")[0]
+    own, other = (np.ravel_multi_index(tuple(at.T), shape) for at in (marks.coordinates, points))
+    if (clashes := np.isin(own, other, kind="sort") & (marks.ids > 0)).any():
         at = tuple(marks.coordinates[clashes.argmax()].tolist())
         raise ValueError(f"strokes and background both mark {at}. Remove one of the marks.")
-    points = np.column_stack(np.unravel_index(np.flatnonzero(mask != 0), shape))
     ids = np.append(marks.ids, np.zeros(len(points), marks.ids.dtype))
     return Marks(np.vstack([marks.coordinates, points]), ids)
 

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from ..base.blocks import Blocks
 from ..base.boxes import Box
 from ..base.census import Census
 from ..base.control import Cancel, Progress
+from ..base.parallel import spread
 from ..base.stored import filled_blocks
 from ..cues.picture import Boundary, Picture
 from .follow import Follower, style_of
-from .inputs import as_array, read_picture
+from .inputs import as_array, census_of, read_picture
 from .marks import as_ids, check_shape, holding
 from .result import Patch, Result
 from .settings import PropagateSettings
@@ -35,6 +35,7 @@ def propagate(
     out: Any = None,
     spacing: Sequence[float] | None = None,
     channel_axis: int | None = None,
+    scheduler: str | None = None,
     progress: Progress = None,
     cancel: Cancel = None,
     **settings: Any,
@@ -56,6 +57,9 @@ def propagate(
         The one to travel along, not counting `channel_axis`.
     out
         An array that receives the labels block by block. It may be `labels` itself.
+    scheduler
+        The address of a `dask.distributed` cluster to share the objects among. By default they
+        are shared among this machine's threads. The result is the same.
     boundary, spacing, channel_axis, progress, cancel
         As for `segment_em`. Progress counts slices.
     **settings
@@ -81,7 +85,7 @@ def propagate(
         check_shape(background := as_array(background), picture.shape, "background")
         walls.append((background, False))
 
-    census = _census(labels)
+    census = census_of(labels)
     present = census.table(cancel).ids.tolist()
     chosen = present if ids is None else sorted(set(as_ids(list(ids), "ids").tolist()))
     if missing := set(chosen) - set(present):
@@ -108,7 +112,7 @@ def propagate(
             progress(len(reached), follower.depth)
 
     slices = reachable((z for outlines in keys.values() for z in outlines), follower.depth, options)
-    sweeper = sweep(follower, keys, slices, changed, cancel)
+    sweeper = sweep(follower, keys, slices, changed, cancel, scheduler)
     for z, found in sorted(sweeper.found.items()):
         for label, outline in sorted(found.items()):
             result.patches.append(outline.patch.tight().lifted(follower.position(z)))
@@ -123,18 +127,6 @@ def propagate(
     if out is not None:
         _write(result, out, census)
     return result
-
-
-def _census(labels: Any) -> Census:
-    blocks = Blocks.of(tuple(labels.shape))
-    return Census(lambda box: as_ids(labels[box], "labels"), blocks, _filled(labels, blocks))
-
-
-def _filled(labels: Any, blocks: Blocks) -> set[tuple[int, ...]]:
-    if not isinstance(labels, Result):
-        return filled_blocks(labels, blocks)
-    patched = {block for patch in labels.patches for block in blocks.touching(patch.box)}
-    return patched if labels.base is None else patched | _filled(labels.base, blocks)
 
 
 def key_outlines(labels: Any, places: Iterable[Box], label: int, axis: int) -> dict[int, Patch]:
@@ -177,6 +169,7 @@ def sweep(
     slices: range,
     changed: Callable[[int, dict[int, Found]], None],
     cancel: Cancel,
+    scheduler: str | None = None,
 ) -> Sweeper:
     """Fill `slices`, from the key slices in and next to them."""
     fronts: dict[int, list[Front]] = {1: [], -1: []}
@@ -186,9 +179,10 @@ def sweep(
             unwanted = follower.settings.direction == ("up" if direction == 1 else "down")
             if z + direction in slices and not (unwanted and z == outermost):
                 fronts[direction] += [Front(z, piece, 1.0, True) for piece in pieces(key)]
-    advance = partial(map, partial(follower.follow, cancel=cancel))
-    sweeper = Sweeper(follower, keys, slices, advance, changed, cancel)
-    sweeper.run(fronts, follower.settings.sweeps)
+    follow = partial(follower.follow, cancel=None if scheduler else cancel)
+    with spread(follow, scheduler, fewest=4) as advance:
+        sweeper = Sweeper(follower, keys, slices, advance, changed, cancel)
+        sweeper.run(fronts, follower.settings.sweeps)
     return sweeper
 
 
@@ -196,7 +190,7 @@ def _write(result: Result, out: Any, census: Census) -> None:
     """In place only the patches; elsewhere every block that holds, or held, anything."""
     places = [patch.box for patch in result.patches]
     if out is not result.base:
-        blocks = _filled(result, census.blocks) | filled_blocks(out, census.blocks)
+        blocks = filled_blocks(result, census.blocks) | filled_blocks(out, census.blocks)
         places = [census.blocks.box(block) for block in sorted(blocks)]
     for box in places:
         out[box] = result[box]

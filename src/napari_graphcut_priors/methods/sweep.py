@@ -13,11 +13,9 @@ from ..base import boxes
 from ..base.boxes import Box
 from ..base.control import Cancel, stop_if
 from ..base.masks import dilated
+from ..base.parallel import Spread
 from .follow import Follower, Move, Step
 from .result import Patch, Stop
-
-Advance = Callable[[list[Move]], Iterable[Step]]
-"""Makes each move. They are independent of each other."""
 
 
 class Front(NamedTuple):
@@ -67,7 +65,8 @@ class Sweeper:
     """By id and slice."""
     slices: range
     """Those that may be filled."""
-    advance: Advance
+    advance: Spread
+    """Gives the `Step` of each `Move`. They are independent of each other."""
     changed: Callable[[int, dict[int, Found]], None]
     cancel: Cancel
     found: dict[int, dict[int, Found]] = field(default_factory=lambda: defaultdict(dict))

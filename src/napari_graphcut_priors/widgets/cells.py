@@ -55,12 +55,12 @@ class CellsPanel(Panel[Tracer]):
         self._confidences: dict[int, float] = {}
         self._visited = False
         self._replot = delayed(self, 100, self._plot)
-        self.viewer.dims.events.point.connect(self._on_scroll)
+        self.listening.add((self.viewer.dims.events.point, self._on_scroll))
         self.start()
 
     def follow(self, direction: Direction) -> None:
         assert self.workspace is not None
-        self.tool.tracker.propagate(self.workspace.shown_plane, direction)
+        self.tool.propagate(self.workspace.shown_plane, direction)
 
     def worst(self) -> None:
         self._plot()

@@ -12,6 +12,7 @@ from superqt.utils import create_worker
 
 from ..annotation import archive, autosave
 from ..annotation.document import Document
+from ..annotation.export import export
 from .layers import image_of
 from .parts import plain_label, side_by_side
 from .workspace import Workspace
@@ -34,18 +35,19 @@ class FileBar(QWidget):
             panel.button("Save", "Save labels, strokes, settings and the object list.", self.save),
             panel.button("Save as…", "Save under a new name.", self.save_as),
             _button("Open…", "Go on with a saved annotation.", self._ask_and_open),
+            panel.button("Export…", "Write the labels, and a table of the objects.", self.export),
             _button("Recover", "Go on with that work.", self._recover),
             _button("Discard", "Delete that work for good.", self._discard),
             _button("Later", "Keep it, and show the next.", self._next_leftover),
         ]
-        self.setLayout(row := side_by_side(*self._buttons[:3]))
+        self.setLayout(row := side_by_side(*self._buttons[:4]))
         row.setContentsMargins(0, 0, 0, 0)
 
         self.banner, self._offer = QWidget(), plain_label()
         column = QVBoxLayout(self.banner)
         column.setContentsMargins(0, 0, 0, 6)
         column.addWidget(self._offer)
-        column.addLayout(side_by_side(*self._buttons[3:]))
+        column.addLayout(side_by_side(*self._buttons[4:]))
         self._leftovers = [x for x in autosave.leftovers() if panel.tool_class.suits(x.kind)]
         self._show_leftover()
 
@@ -57,15 +59,22 @@ class FileBar(QWidget):
     def save_as(self) -> None:
         workspace = self.panel.workspace
         assert workspace is not None
-        source = Path(workspace.image.source.path or workspace.image.name.replace("/", "-"))
-        name = self._ask_name(
-            "Save the annotation", str(source.parent / source.stem) + archive.SUFFIX
-        )
-        if name:
+        if name := self._ask_name("Save the annotation", archive.SUFFIX):
             workspace.keeper.save(Path(name.removesuffix(archive.SUFFIX) + archive.SUFFIX))
 
-    def _ask_name(self, title: str, suggestion: str) -> str:
-        return QFileDialog.getSaveFileName(self, title, suggestion)[0]
+    def export(self) -> None:
+        workspace = self.panel.workspace
+        assert workspace is not None
+        if name := self._ask_name("Export as .tif or .zarr", "-labels.tif"):
+            sources = (layer.source.path for layer in self.panel.viewer.layers)
+            export(workspace.document, Path(name), [Path(path) for path in sources if path])
+
+    def _ask_name(self, title: str, ending: str) -> str:
+        """It suggests a name beside the image."""
+        assert self.panel.workspace is not None
+        image = self.panel.workspace.image
+        source = Path(image.source.path or image.name.replace("/", "-"))
+        return QFileDialog.getSaveFileName(self, title, f"{source.parent / source.stem}{ending}")[0]
 
     def _ask_and_open(self) -> None:
         if name := QFileDialog.getExistingDirectory(self, f"Choose a {archive.SUFFIX} folder"):

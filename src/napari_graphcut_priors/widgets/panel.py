@@ -21,7 +21,7 @@ from .file_bar import FileBar
 from .forms import SettingsForm
 from .layers import finest, image_of, unwrapped
 from .object_list import ObjectList
-from .parts import delayed, plain_label, side_by_side
+from .parts import Connections, delayed, plain_label, side_by_side
 from .workspace import ReadOnly, Workspace
 
 T = TypeVar("T", bound=Tool)
@@ -43,6 +43,7 @@ class Panel(QWidget, Generic[T]):
         self._keys: dict[str, Callable[..., None]] = {}
         self.ink_buttons: dict[int, Any] = {}
         self._message = ""
+        self.listening, self._of_workspace = Connections(self), Connections(self)
 
         self.image_picker = widgets.ComboBox(
             label="Image", choices=self._images, tooltip="The image to segment."
@@ -84,7 +85,7 @@ class Panel(QWidget, Generic[T]):
         self._slow = delayed(self, 250, self._show_status)
         events = self.viewer.layers.events
         for emitter in (events.inserted, events.removed, events.moved, events.renamed):
-            emitter.connect(self._on_layers_changed)
+            self.listening.add((emitter, self._on_layers_changed))
         self.image_picker.changed.connect(self._on_image_picked)
         self.labels_picker.changed.connect(self._on_labels_picked)
 
@@ -248,20 +249,19 @@ class Panel(QWidget, Generic[T]):
         labels.visible = False
 
     def _attach(self, workspace: Workspace | None) -> None:
-        for old_or_new, method in ((self.workspace, "disconnect"), (workspace, "connect")):
-            if old_or_new is not None:
-                doc = old_or_new.document
-                for signal, slot in (
-                    (doc.changed, self._on_changed),
-                    (doc.notice, self.say),
-                    (doc.scheduler.failed, self._on_failure),
-                    (doc.scheduler.busy_changed, self._on_busy),
-                    (doc.scheduler.progressed, self._on_progress),
-                    (old_or_new.keeper.notice, self.say),
-                    (old_or_new.painted, self._forget_message),
-                    (old_or_new.brush_changed, self._show_ink),
-                ):
-                    getattr(signal, method)(slot)
+        self._of_workspace.clear()
+        if workspace is not None:
+            doc = workspace.document
+            self._of_workspace.add(
+                (doc.changed, self._on_changed),
+                (doc.notice, self.say),
+                (doc.scheduler.failed, self._on_failure),
+                (doc.scheduler.busy_changed, self._on_busy),
+                (doc.scheduler.progressed, self._on_progress),
+                (workspace.keeper.notice, self.say),
+                (workspace.painted, self._forget_message),
+                (workspace.brush_changed, self._show_ink),
+            )
         if self.workspace not in (None, workspace):
             self._release()
         self.workspace, self._message = workspace, ""

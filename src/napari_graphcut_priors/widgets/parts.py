@@ -31,3 +31,21 @@ def side_by_side(*controls: Any) -> QHBoxLayout:
     for control in controls:
         row.addWidget(getattr(control, "native", control))
     return row
+
+
+class Connections:
+    """To signals that are not Qt's, and so would go on calling a widget that Qt has destroyed."""
+
+    def __init__(self, owner: QObject) -> None:
+        self._pairs: list[tuple[Any, Callable[..., None]]] = []
+        owner.destroyed.connect(lambda: self.clear())
+
+    def add(self, *pairs: tuple[Any, Callable[..., None]]) -> None:
+        for signal, slot in pairs:
+            signal.connect(slot)
+        self._pairs += pairs
+
+    def clear(self) -> None:
+        while self._pairs:
+            signal, slot = self._pairs.pop()
+            signal.disconnect(slot)

@@ -9,7 +9,7 @@ from qtpy.QtCore import QPointF, QRectF, Qt, Signal
 from qtpy.QtGui import QColor, QPainter, QPen, QPolygonF
 from qtpy.QtWidgets import QWidget
 
-COLOURS = ("#ffd400", "#00a2ff", "#ff6ec7", "#5fd35f", "#ff8c42", "#b48cff")
+COLOURS = ("#ffd400", "#00a2ff", "#ff6ec7", "#5fd35f", "#ff8c42", "#b48cff", "#4fe0d0", "#e0605a")
 _Align = Qt.AlignmentFlag
 
 
@@ -100,7 +100,8 @@ class LinePlot(QWidget):
 
     def _frame(self) -> QRectF:
         metrics = self.fontMetrics()
-        left, line = metrics.horizontalAdvance("000.00"), metrics.height()
+        left = 6 + max(metrics.horizontalAdvance(f"{end:.4g}") for end in self._y)
+        line = metrics.height()
         return QRectF(self.rect()).adjusted(left, line, -2, -line)
 
     def _polygon(self, x: Any, y: Any) -> QPolygonF:

@@ -81,7 +81,9 @@ class Workspace:
             self.labels, doc = source, Document(image_of(image), source.data)
         else:
             doc = source or Document(image_of(image))
-            self.labels = layers.Labels(doc.labels, name="Objects", opacity=0.45, **placement(image))
+            self.labels = layers.Labels(
+                doc.labels, name="Objects", opacity=0.45, **placement(image)
+            )
         self.document, self.keeper = doc, Keeper(doc, saved_at)
         _OPEN.append(self)
         setattr(self.labels, _ATTRIBUTE, self)

@@ -1,0 +1,48 @@
+"""What the user did, in a form that can be saved and done again."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..methods.settings import Settings
+from .strokes import Stroke
+
+
+class Gesture(NamedTuple):
+    """A call of a tool's public method."""
+
+    tool: str
+    method: str
+    arguments: tuple[Any, ...]
+    keywords: dict[str, Any]
+
+    @property
+    def nbytes(self) -> int:
+        return sum(a.points.nbytes for a in self.arguments if isinstance(a, Stroke))
+
+
+def encoded(value: Any) -> Any:
+    """A gesture, or any of its arguments, as JSON values."""
+    if isinstance(value, Stroke):
+        points, inks = value.points.T.tolist(), value.inks.tolist()
+        return {"stroke": {"points": points, "inks": inks, "axes": value.axes}}
+    if isinstance(value, Settings):
+        return {"settings": [type(value).__name__, value.model_dump(mode="json")]}
+    if isinstance(value, dict):
+        return {"keywords": {name: encoded(part) for name, part in value.items()}}
+    if isinstance(value, tuple | list):
+        return [encoded(part) for part in value]
+    return value
+
+
+def decoded(value: Any) -> Any:
+    match value:
+        case {"stroke": {"points": points, "inks": inks, "axes": axes}}:
+            return Stroke(np.array(points, np.intp).T, np.array(inks), tuple(axes))
+        case {"settings": [name, values]}:
+            return Settings.named(name).of(**values)
+        case {"keywords": keywords}:
+            return {name: decoded(part) for name, part in keywords.items()}
+        case list():
+            return tuple(map(decoded, value))
+    return value

@@ -1,0 +1,59 @@
+"""Doing a saved annotation's gestures again, with no window."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..methods.result import Patch
+from .archive import read_gestures, read_manifest
+from .document import BY_HAND, Document
+from .editor import Editor
+from .image import Image
+from .tool import Tool
+from .tracer import Tracer
+
+_TOOLS = {tool.__name__: tool for tool in (Tracer, Editor)}
+
+
+def replay(path: Path | str, image: Any, labels: Any = None) -> Document:
+    """Compute a saved annotation anew from its strokes and other gestures.
+
+    `labels` are those that it began with, if any; they are not changed. On the same `image`, the
+    result has the saved labels.
+    """
+    manifest = read_manifest(path := Path(path))
+    shape = tuple(manifest["shape"])
+    picture = Image(image, tuple(manifest["spacing"]))
+    if picture.shape != shape or len(image.shape) > len(shape) + 1:
+        raise ValueError(f"image has shape {image.shape}, but the annotation has {shape}.")
+    if (labels is None) != manifest["began blank"] or (
+        labels is not None and labels.shape != shape
+    ):
+        began = "blank, so give none" if manifest["began blank"] else f"with some of shape {shape}"
+        raise ValueError(f"labels must be what the annotation began with. It began {began}.")
+    picture = replace(picture, colour=len(image.shape) > len(shape))
+    doc = Document(picture, None if labels is None else np.array(labels))
+    tools: dict[str, Tool] = {}
+    errors: list[Exception] = []
+    doc.scheduler.failed.connect(errors.append)
+    for name, method, arguments, keywords in read_gestures(path, manifest):
+        doc.scheduler.wait()
+        if name == BY_HAND:
+            _paint(doc, *arguments)
+        else:
+            tools[name] = tools.get(name) or _TOOLS[name](doc)
+            getattr(tools[name], method)(*arguments, **keywords)
+    doc.scheduler.wait()
+    # A stroke that was refused at the time is refused again; anything else is a fault.
+    for error in errors:
+        if not isinstance(error, ValueError):
+            raise error
+    return doc
+
+
+def _paint(doc: Document, *dabs: tuple[Any, ...]) -> None:
+    with doc.step():
+        for starts, stops, bits, label in dabs:
+            doc.write(Patch.unpacked(starts, stops, bits, label))

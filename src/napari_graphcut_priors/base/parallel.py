@@ -1,0 +1,69 @@
+"""Independent calls, run on dask: on this machine's threads, or on a cluster."""
+
+import itertools
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+Spread = Callable[[Sequence[Any]], Iterator[Any]]
+"""Calls one function with each item, and gives the results in order."""
+
+
+@contextmanager
+def spread(
+    function: Callable[[Any], Any], scheduler: str | None, fewest: int = 2
+) -> Iterator[Spread]:
+    """`scheduler` is the address of a `dask.distributed` cluster, or None for threads.
+
+    Fewer than `fewest` items are not worth sending anywhere, and run on the calling thread.
+    """
+    with _locally(function) if scheduler is None else _on_cluster(function, scheduler) as many:
+        yield lambda items: many(items) if len(items) >= fewest else map(function, items)
+
+
+@contextmanager
+def _locally(function: Callable[[Any], Any]) -> Iterator[Spread]:
+    def many(items: Sequence[Any]) -> Iterator[Any]:
+        from dask.threaded import get  # slow to import
+
+        threads = min(os.cpu_count() or 1, 8)
+        for start in range(0, len(items), 4 * threads):  # in rounds, so that results trickle in
+            batch = items[start : start + 4 * threads]
+            graph = {
+                f"call-{n}": (lambda item=item: function(item),) for n, item in enumerate(batch)
+            }
+            yield from get(graph, list(graph), num_workers=threads)
+
+    yield many
+
+
+@contextmanager
+def _on_cluster(function: Callable[[Any], Any], address: str) -> Iterator[Spread]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise ValueError("A scheduler needs `pip install distributed`.") from None
+
+    with Client(address, set_as_default=False, timeout=10) as client:
+        # Sent once, as a task and not as data, so that it outlives any worker.
+        shared = client.submit(lambda: function, pure=False)
+
+        def many(items: Sequence[Any]) -> Iterator[Any]:
+            size = max(1, len(items) // (4 * max(1, sum(client.nthreads().values()))))
+            size = min(size, 16)
+            batches = [items[start : start + size] for start in range(0, len(items), size)]
+            futures = [client.submit(_Each(batch), shared, pure=False) for batch in batches]
+            return itertools.chain.from_iterable(future.result() for future in futures)
+
+        yield many
+
+
+class _Each:
+    """Holds the items, so that dask does not search them for tasks."""
+
+    def __init__(self, items: Sequence[Any]) -> None:
+        self.items = items
+
+    def __call__(self, function: Callable[[Any], Any]) -> list[Any]:
+        return [function(item) for item in self.items]

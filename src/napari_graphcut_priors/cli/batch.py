@@ -1,0 +1,159 @@
+"""Run a command on each image of a folder."""
+
+import copy
+import hashlib
+import json
+import sys
+from argparse import ArgumentParser, Namespace
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from natsort import natsorted
+
+from ..base.parallel import spread
+from ..io import files
+from ..io.formats import is_image
+from ..io.text import POINT_LISTS
+from ..measure.objects import objects
+from . import options as shared
+
+COMMANDS = ("em", "edit", "propagate")
+_OVERLAY_SIDE = 2048
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    commands = parser.add_subparsers(required=True, dest="command", metavar="COMMAND")
+    for name in COMMANDS:
+        module = import_module(f"{__package__}.{name}")
+        text = (
+            f"{module.__doc__} Here IMAGE and OUT are folders. An option that names a folder "
+            "gives each image the file there with the same name, whatever its ending."
+        )
+        command = commands.add_parser(name, help=module.__doc__, description=text)
+        module.add_arguments(command)
+        if "--scheduler" not in command.format_usage():
+            shared.add_scheduler(command)
+
+
+def run(options: Namespace) -> int:
+    import pandas as pd
+
+    jobs = _jobs(options)
+    tables, failures = [], 0
+    for folder in ("labels", "overlays", ".done"):
+        (options.output / folder).mkdir(parents=True, exist_ok=True)
+    with (
+        spread(_attempt, options.scheduler, 1) as each,
+        shared.progress_bar(options, "image") as bar,
+    ):
+        bar(0, len(jobs))
+        for done, (job, outcome) in enumerate(zip(jobs, each(jobs), strict=True), 1):
+            if isinstance(outcome, str):
+                failures += 1
+                print(f"\n{job.image.name} failed: {outcome}", file=sys.stderr)
+            else:
+                tables.append(pd.DataFrame({"file": job.image.name} | outcome))
+            bar(done, len(jobs))
+    table = pd.concat(tables) if tables else pd.DataFrame(columns=["file", "id"])
+    files.write_table(options.output / "objects.csv", table)
+    print(f"{len(tables)} of {len(jobs)} images are done, in {options.output}.", file=sys.stderr)
+    return int(failures > 0)
+
+
+def _stem(path: Path) -> str:
+    name = path.name.removesuffix(".gz")
+    return Path(name).stem.removesuffix(".ome")
+
+
+def _listed(folder: Path, lists_too: bool = False) -> list[Path]:
+    visible = (path for path in folder.resolve().iterdir() if not path.name.startswith("."))
+    wanted = (p for p in visible if is_image(p) or (lists_too and p.suffix.lower() in POINT_LISTS))
+    return natsorted(wanted, key=lambda path: path.name)
+
+
+def _jobs(options: Namespace) -> list[Namespace]:
+    """The command's own options for each image. A job that cannot be made has a `fault`."""
+    if not options.image.is_dir() or not (images := _listed(options.image)):
+        raise ValueError(f"{options.image} is no folder of images.")
+    paths = {name: value for name, value in vars(options).items() if isinstance(value, Path)}
+    out = paths.pop("output").resolve()
+    if extra := paths.keys() & shared.EXTRA_OUTPUTS:
+        raise ValueError(f"--{extra.pop()} names one file, so it cannot be used in a batch.")
+    for given in map(Path.resolve, paths.values()):
+        if out.is_relative_to(given) or given.is_relative_to(out / "labels"):
+            raise ValueError(f"{out} would mix with the input {given}. Choose another folder.")
+    if out.is_dir() and any(out.iterdir()) and not (out / ".done").is_dir():
+        raise ValueError(f"{out} holds other files. Choose a new folder.")
+    del paths["image"]
+    by_stem: dict[str, dict[str, list[Path]]] = {}
+    for name, folder in paths.items() | {("image", options.image)}:
+        if name != "settings" and folder.is_dir() and folder.suffix != ".zarr":
+            for path in _listed(folder, lists_too=name != "image"):
+                by_stem.setdefault(name, {}).setdefault(_stem(path), []).append(path)
+            by_stem.setdefault(name, {})
+
+    jobs = []
+    for image in images:
+        job = Namespace(**vars(options) | {name: path.resolve() for name, path in paths.items()})
+        job.image, job.output, job.fault = image, out / "labels" / f"{_stem(image)}.tif", None
+        job.quiet, job.scheduler = True, None
+        for name, found in by_stem.items():
+            matches = found.get(_stem(image), [])
+            if len(matches) == 1:
+                setattr(job, name, matches[0])
+            else:
+                where = getattr(options, name)
+                job.fault = f"{where} has {len(matches)} files named {_stem(image)}, not 1."
+        jobs.append(job)
+    return jobs
+
+
+def _attempt(job: Namespace) -> dict[str, Any] | str:
+    """The image's part of the table, or what went wrong. Finished work is not done again."""
+    try:
+        return job.fault or _resumed(copy.copy(job))
+    except Exception as error:  # one bad file must not end the batch
+        return str(error) or type(error).__name__
+
+
+def _resumed(job: Namespace) -> dict[str, Any]:
+    out, stem = job.output.parents[1], job.output.stem
+    note, overlay = out / ".done" / f"{stem}.json", out / "overlays" / f"{stem}.png"
+    signature = _signature(job)
+    earlier = json.loads(note.read_bytes()) if note.exists() else {}
+    if earlier.get("signature") == signature and job.output.exists() and overlay.exists():
+        return earlier["table"]
+    note.unlink(missing_ok=True)
+    import_module(f"{__package__}.{job.command}").run(job)
+
+    image = shared.input_image(job)
+    labels = files.open_labels(job.output, files.Layout(image.grid)).array
+    found = objects(labels, spacing=image.spacing)
+    found.insert(3, "unit", f"{image.unit or 'px'}{'²³'[len(image.grid) - 2]}")
+    _write_overlay(overlay, image, labels, found)
+    table = found.to_dict("list")
+    with files.replacing(note) as partial:
+        partial.write_text(json.dumps({"signature": signature, "table": table}))
+    return table
+
+
+def _signature(job: Namespace) -> str:
+    """Changes with any option, and with the size or the time of any input."""
+    parts: list[Any] = sorted((k, repr(v)) for k, v in vars(job).items() if not callable(v))
+    for name, path in sorted(vars(job).items()):
+        if isinstance(path, Path) and name != "output":
+            stats = [entry.stat() for entry in (path, *sorted(path.rglob("*"))) if entry.is_file()]
+            parts += [(stat.st_size, stat.st_mtime_ns) for stat in stats]
+    return hashlib.sha256(repr(parts).encode()).hexdigest()
+
+
+def _write_overlay(path: Path, image: files.FileImage, labels: Any, found: Any) -> None:
+    """Of a stack, the middle slice of the largest object."""
+    index: tuple[Any, ...] = (slice(None, None, -(-max(labels.shape[-2:]) // _OVERLAY_SIDE)),) * 2
+    if len(labels.shape) == 3:
+        largest = found.nlargest(1, "pixels")[["first z", "last z"]].to_numpy()
+        index = (int(largest.sum()) // 2, *index)
+    grey = np.asarray(image.array[index])
+    files.write_overlay(path, grey.mean(axis=-1) if grey.ndim == 3 else grey, labels[index])

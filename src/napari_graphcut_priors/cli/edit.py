@@ -1,0 +1,36 @@
+"""Correct labels with strokes."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+import numpy as np
+
+from ..methods.edit import edit
+from ..methods.marks import Marks
+from ..methods.settings import EditSettings
+from . import options as shared
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    shared.add_image_options(parser)
+    parser.add_argument("--labels", type=Path, required=True, help="The labels to correct.")
+    parser.add_argument(
+        "--strokes", type=Path, help="Ids at the marked pixels, or a CSV of points."
+    )
+    shared.add_masks(
+        parser,
+        background="Not zero where a stroke trims.",
+        locked="Not zero where nothing may change.",
+    )
+    shared.add_settings(parser, EditSettings)
+
+
+def run(options: Namespace) -> None:
+    if not (options.strokes or options.background):
+        raise ValueError("There is nothing to do. Give --strokes, --background or both.")
+    arguments = shared.tissue_arguments(options, EditSettings)
+    labels = shared.read_labels(options, options.labels)
+    strokes = Marks(np.empty((0, len(labels.shape)), int))
+    if options.strokes:
+        strokes = shared.read_marks(options, options.strokes)
+    shared.write_output(options, edit(labels=labels, strokes=strokes, **arguments))
