@@ -29,8 +29,8 @@ class Window:
         sys.excepthook = lambda kind, error, traceback: self.errors.append(error)
         notification_manager.notification_ready.connect(self._on_notification)
         self.viewer = napari.Viewer(show=False)
-        self.viewer.window.resize(1366, 768)
         self.viewer.show()
+        self.viewer.window.resize(1366, 768)
         self.canvas = self.viewer.window._qt_viewer.canvas.native
         return self
 

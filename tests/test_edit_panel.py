@@ -180,3 +180,12 @@ def test_export_keeps_huge_ids_and_the_pixel_size(window, tmp_path, monkeypatch)
     assert (
         f'{2**53 + 1},"\'=A1","in progress",3780,60480' in (tmp_path / "x.objects.csv").read_text()
     )
+
+
+def test_labels_opened_after_the_panel_take_the_place_of_its_blank_layer(window):
+    window.viewer.add_image(IMAGE, name="EM")
+    panel = window.open("Edit labels")
+    layer = window.viewer.add_labels(THIRDS.copy(), name="mine")
+    window.settle()
+    assert panel.workspace.labels is layer
+    assert [x.name for x in window.viewer.layers] == ["EM", "mine", "Strokes"]

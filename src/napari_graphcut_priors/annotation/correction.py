@@ -70,7 +70,7 @@ def correct(
         if preview:
             return
         if patches is None:
-            doc.notice.emit("That object is locked.")
+            doc.notice.emit("That object is locked. Unlock or reopen it first.")
         doc.corrected.emit(patches or [])
         doc.scheduler.settle()
 

@@ -53,6 +53,10 @@ class Scheduler:
     def busy(self) -> bool:
         return bool(self._running or self._commands or self._preview)
 
+    @property
+    def has_gestures(self) -> bool:
+        return any(cause for *_, cause in self._commands)
+
     def queue(self, command: Command, *, after_result: bool = False) -> None:
         """Run `command` in its turn. With `after_result`, even a replaceable job finishes first."""
         self._commands.append((command, after_result, self.cause))

@@ -82,12 +82,14 @@ class FileBar(QWidget):
 
     def open(self, path: Path) -> bool:
         """Whether loading has begun."""
+        self.loading = True  # opening the image must not start a blank annotation on it
         try:
             manifest = archive.read_manifest(path)
             if not self.panel.tool_class.suits(manifest["kind"]):
                 raise ValueError(f"{path.name} was made in another panel. Open it there.")
             image = self._image_for(manifest, path)
         except (ValueError, OSError) as error:
+            self.loading = False
             self.panel.say(str(error))
             return False
         self.load_in_background(image, partial(archive.load, path, image_of(image)), path)

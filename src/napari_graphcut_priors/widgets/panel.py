@@ -21,7 +21,7 @@ from .file_bar import FileBar
 from .forms import SettingsForm
 from .layers import finest, image_of, unwrapped
 from .object_list import ObjectList
-from .parts import Connections, delayed, plain_label, side_by_side
+from .parts import Connections, delayed, plain_label, scrolling_column, side_by_side
 from .workspace import ReadOnly, Workspace
 
 T = TypeVar("T", bound=Tool)
@@ -42,7 +42,7 @@ class Panel(QWidget, Generic[T]):
         self.workspace: Workspace | None = None
         self._keys: dict[str, Callable[..., None]] = {}
         self.ink_buttons: dict[int, Any] = {}
-        self._message = ""
+        self._message, self._busy = "", False
         self.listening, self._of_workspace = Connections(self), Connections(self)
 
         self.image_picker = widgets.ComboBox(
@@ -59,7 +59,7 @@ class Panel(QWidget, Generic[T]):
         self.status = plain_label()
         self.status.setMinimumHeight(3 * self.fontMetrics().lineSpacing())
         self.body = QVBoxLayout()
-        self.column = QVBoxLayout(self)
+        self.column = scrolling_column(self)
         self._top.margins = self._rest.margins = (0, 0, 0, 0)
         self.column.addWidget(self._top.native)
         self.column.addLayout(self.body)
@@ -200,15 +200,21 @@ class Panel(QWidget, Generic[T]):
     def _refresh_pickers(self) -> None:
         if self.workspace and self.workspace.image not in self.viewer.layers:
             self._attach(None)
+        self._show_choices()
+        # A blank layer that was made for want of a better one gives way when that arrives.
+        own = self.workspace
+        better = own and own.is_untouched and self._default_labels(own.image)
+        if not self.files.loading and (own is None or (better and better is not own.labels)):
+            self._on_image_picked()
+        self._show_status()
+
+    def _show_choices(self) -> None:
         with self.image_picker.changed.blocked(), self.labels_picker.changed.blocked():
             self.image_picker.reset_choices()
             self.labels_picker.reset_choices()
             if self.workspace:
                 self.image_picker.value = self.workspace.image
                 self.labels_picker.value = self.workspace.labels
-        if self.workspace is None and not self.files.loading:
-            self._on_image_picked()
-        self._show_status()
 
     def _on_image_picked(self) -> None:
         if (image := self.image_picker.value) is not None:
@@ -231,16 +237,14 @@ class Panel(QWidget, Generic[T]):
             if isinstance(error, ReadOnly):
                 self._copy.visible, self._read_only = True, (image, cast(layers.Labels, labels))
             self.say(str(error))
-            if self.workspace is None:
-                return
         else:
             self._attach(workspace)
-        self._refresh_pickers()
+        self._show_choices()
 
     def adopt(self, workspace: Workspace) -> None:
         """Work on a workspace that was made elsewhere."""
         self._attach(workspace)
-        self._refresh_pickers()
+        self._show_choices()
 
     def _work_on_a_copy(self) -> None:
         image, labels = self._read_only
@@ -264,7 +268,7 @@ class Panel(QWidget, Generic[T]):
             )
         if self.workspace not in (None, workspace):
             self._release()
-        self.workspace, self._message = workspace, ""
+        self.workspace, self._message, self._busy = workspace, "", False
         if workspace is not None:
             self.activate()
             self.paint_with(OBJECT_INK)
@@ -299,7 +303,10 @@ class Panel(QWidget, Generic[T]):
 
     def _show_ink(self) -> None:
         for ink, button in self.ink_buttons.items():
-            button.native.setChecked(self.workspace is not None and self.workspace.ink == ink)
+            mine = self.workspace is not None and self.workspace.tool is self.tool
+            button.native.setChecked(
+                mine and self.workspace is not None and self.workspace.ink == ink
+            )
 
     def _on_settings(self, settings: Settings) -> None:
         self._guarded(lambda: self.tool.configure(settings))()
@@ -320,6 +327,7 @@ class Panel(QWidget, Generic[T]):
         self._message = ""
 
     def _on_busy(self, busy: bool) -> None:
+        self._busy = busy
         self._slow.start() if busy else self._slow.stop()
         self.progress.setRange(0, 0)
         self._show_status()
@@ -329,9 +337,9 @@ class Panel(QWidget, Generic[T]):
         self.progress.setValue(done)
 
     def _show_status(self) -> None:
-        busy = self.workspace is not None and self.workspace.document.scheduler.busy
+        busy = self._busy and not self._slow.isActive()
         for control in (self.progress, self._cancel.native):
-            control.setVisible(busy := busy and not self._slow.isActive())
+            control.setVisible(busy)
         if self.workspace is None:
             text = self._message or "Open an image to begin."
         elif busy:

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from qtpy.QtCore import QObject, Qt, QTimer
-from qtpy.QtWidgets import QHBoxLayout, QLabel
+from qtpy.QtCore import QObject, QSize, Qt, QTimer
+from qtpy.QtWidgets import QHBoxLayout, QLabel, QScrollArea, QSizePolicy, QVBoxLayout, QWidget
 
 
 def plain_label() -> QLabel:
@@ -31,6 +31,31 @@ def side_by_side(*controls: Any) -> QHBoxLayout:
     for control in controls:
         row.addWidget(getattr(control, "native", control))
     return row
+
+
+class _Tall(QScrollArea):
+    """As wide as its content, and scrolling where that is too tall for the screen."""
+
+    def minimumSizeHint(self) -> Any:
+        content: Any = self.widget()
+        return QSize(content.minimumSizeHint().width() + 14, 150)
+
+    def sizeHint(self) -> Any:
+        content: Any = self.widget()
+        return QSize(self.minimumSizeHint().width(), min(content.sizeHint().height(), 560))
+
+
+def scrolling_column(panel: QWidget) -> QVBoxLayout:
+    area, content, frame = _Tall(), QWidget(), QVBoxLayout(panel)
+    column = QVBoxLayout(content)
+    area.setWidget(content)
+    area.setWidgetResizable(True)
+    area.setFrameShape(QScrollArea.Shape.NoFrame)
+    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    frame.setContentsMargins(0, 0, 0, 0)
+    frame.addWidget(area)
+    panel.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
+    return column
 
 
 class Connections:

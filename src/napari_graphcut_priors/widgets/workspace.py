@@ -145,6 +145,7 @@ class Workspace:
     def use(self, tool: Tool | None) -> None:
         """Send strokes to `tool` from now on."""
         self.tool = tool
+        self.brush_changed.emit()
         self._show_strokes()
 
     def set_image(self, image: layers.Image) -> None:
@@ -161,10 +162,19 @@ class Workspace:
                 self.viewer.add_layer(layer)
 
     def put_away(self) -> None:
-        """Take the stroke layer out of the viewer. The annotation keeps the strokes."""
+        """Take the stroke layer out of the viewer, and the labels too if they were never used."""
         self.use(None)
-        if self.canvas.layer in self.viewer.layers:
-            self.viewer.layers.remove(self.canvas.layer)
+        for layer in [self.canvas.layer, self.labels][: 1 + self.is_untouched]:
+            if layer in self.viewer.layers:
+                self.viewer.layers.remove(layer)
+
+    @property
+    def is_untouched(self) -> bool:
+        doc = self.document
+        used = doc.gestures or doc.history.undone or doc.state["highest"]
+        return (
+            self._follows_image and doc.began_blank and not used and not doc.scheduler.has_gestures
+        )
 
     def pick_up_brush(self, ink: int) -> None:
         self.show_layers()
