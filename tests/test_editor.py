@@ -11,6 +11,7 @@ import napari_graphcut_priors as gc
 from napari_graphcut_priors.annotation.editor import Editor
 from napari_graphcut_priors.annotation.saver import Saver
 from napari_graphcut_priors.annotation.strokes import BACKGROUND_INK, SPLIT_INK
+from napari_graphcut_priors.io.synthetic import em_stack
 from napari_graphcut_priors.methods.follow import Follower
 
 IMAGE, LEFT_CELL, RIGHT_CELL = two_cells()
@@ -211,3 +212,47 @@ def test_clear_removes_followed_slices_too():
     labels_of(tracer)
     tracer.clear()
     assert not labels_of(tracer).any()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_hurried_gestures_of_every_kind_can_be_undone_redone_and_replayed(seed, tmp_path):
+    rng, stack = np.random.default_rng(seed), em_stack((4, 90, 90), cell_size=35)[0]
+    tracer = tool_on(stack)
+    doc, editor = tracer.document, Editor(tracer.document)
+    doc.scheduler.failed.disconnect()
+    doc.scheduler.failed.connect(lambda e: isinstance(e, ValueError) or pytest.fail(repr(e)))
+
+    def dab(inks):
+        return stroke(rng.integers(3, 87, 2), rng.choice(inks), held=[rng.integers(4)])
+
+    def by_hand():
+        doc.scheduler.wait()
+        paint_by_hand(doc, np.s_[1:2, 5:20, (x := rng.integers(80)) : x + 9], doc.current)
+
+    gestures = [
+        *[lambda: tracer.paint(dab([1, 1, 1, 2]))] * 4,
+        *[lambda: tracer.propagate((1, None, None), "both")] * 2,
+        lambda: tracer.preview(dab([1])),
+        lambda: editor.paint(dab([1, 2, 3])),
+        lambda: editor.delete(2),
+        lambda: tracer.reopen(1),
+        lambda: tracer.describe(1, name="one"),
+        tracer.accept,
+        tracer.clear,
+        doc.undo,
+        doc.undo,
+        doc.redo,
+        by_hand,
+    ]
+    for _ in range(30):
+        rng.choice(gestures)()
+        doc.scheduler.wait(rng.choice([0, 0.003, 0.02]))
+    tracer.describe(1, name="last")
+    final, steps = labels_of(tracer), len(doc.history.done)
+    Saver(doc, tmp_path).flush()
+    assert np.array_equal(gc.replay(tmp_path, stack).labels, final)
+    for move, expected in [(doc.undo, 0), (doc.redo, final)]:
+        for _ in range(steps):
+            move()
+            doc.scheduler.wait(rng.choice([0, 0.02]))
+        assert (labels_of(tracer) == expected).all()

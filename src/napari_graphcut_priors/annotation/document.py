@@ -278,10 +278,10 @@ class Document:
         self.scheduler.queue(announce)
 
     def undo(self) -> None:
-        self.scheduler.queue(lambda: self._travel(self.history.undo))
+        self.scheduler.queue(lambda: self._travel(self.history.undo), undoes=True)
 
     def redo(self) -> None:
-        self.scheduler.queue(lambda: self._travel(self.history.redo))
+        self.scheduler.queue(lambda: self._travel(self.history.redo), undoes=True)
 
     def _settle(self) -> None:
         for settler in self.settlers:

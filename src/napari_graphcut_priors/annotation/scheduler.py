@@ -7,13 +7,15 @@ from collections import deque
 from collections.abc import Callable
 from concurrent import futures
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from psygnal import Signal
 
 from ..base.control import Cancelled
 
 Command = Callable[[], None]
+Haste = Literal["waits", "replaces", "undoes", "alongside"]
+"""How a command treats the running job."""
 
 
 @dataclass
@@ -24,6 +26,8 @@ class Job:
     apply: Callable[[Any], None]
     replaceable: bool = True
     """Whether a later command may cancel it instead of waiting for it."""
+    resumable: bool = False
+    """Whether undo may cancel it even so, because settling would start it again."""
     on_error: Command = lambda: None
     cancelled: threading.Event = field(default_factory=threading.Event)
 
@@ -43,7 +47,7 @@ class Scheduler:
         """Goes with the commands queued while it is set, and is `running_for` in their turn."""
         self.running_for: Any = None
         self._worker = futures.ThreadPoolExecutor(1, "graphcut-priors")
-        self._commands: deque[tuple[Command, bool | None, Any]] = deque()
+        self._commands: deque[tuple[Command, Haste, Any]] = deque()
         self._running: tuple[Job, futures.Future] | None = None
         self._reports: deque[Command] = deque()
         self._preview: Command | None = None
@@ -57,9 +61,10 @@ class Scheduler:
     def has_gestures(self) -> bool:
         return any(cause for *_, cause in self._commands)
 
-    def queue(self, command: Command, *, after_result: bool = False) -> None:
+    def queue(self, command: Command, *, after_result: bool = False, undoes: bool = False) -> None:
         """Run `command` in its turn. With `after_result`, even a replaceable job finishes first."""
-        self._commands.append((command, after_result, self.cause))
+        haste: Haste = "waits" if after_result else "undoes" if undoes else "replaces"
+        self._commands.append((command, haste, self.cause))
         self._preview = None
         self.wake()
 
@@ -70,7 +75,7 @@ class Scheduler:
 
     def alongside(self, command: Command) -> None:
         """Run `command` straight after those queued so far, whatever job they have started."""
-        self._commands.append((command, None, None))
+        self._commands.append((command, "alongside", None))
         self.wake()
 
     def preview(self, command: Command) -> None:
@@ -97,7 +102,7 @@ class Scheduler:
 
     def interrupt(self) -> None:
         """Stop a job that can be done again, because its input has changed."""
-        if self._running and self._running[0].replaceable:
+        if self._running and (self._running[0].replaceable or self._running[0].resumable):
             self.stop()
 
     def prepare(self, task: Callable[[], None]) -> futures.Future:
@@ -145,14 +150,15 @@ class Scheduler:
             return self._reports.popleft()
         if done:
             return self._finish
-        if self._commands and self._commands[0][1] is None:
+        if self._commands and self._commands[0][1] == "alongside":
             return self._commands.popleft()[0]
         if self._commands:
             if not self._running:
                 self._previewing = False
                 return self._run_command
-            awaited = self._commands[0][1] or not self._running[0].replaceable
-            return None if awaited and not self._previewing else self.stop
+            job, haste = self._running[0], self._commands[0][1]
+            stops = (job.replaceable and haste != "waits") or (job.resumable and haste == "undoes")
+            return self.stop if stops or self._previewing else None
         if self._running or not self._preview:
             return None
         command, self._preview, self._previewing = self._preview, None, True

@@ -196,10 +196,11 @@ class Tracer(Tool):
             )
             return [patch.lifted(sheet.position)._replace(label=label) for patch in result.patches]
 
-        if sheets:
-            self.scheduler.start(
-                Job(lambda cancel: [(s, outline(s, cancel)) for s in sheets], apply)
-            )
+        def compute(cancel: Callable[[], bool]) -> Outlines:
+            return [(sheet, outline(sheet, cancel)) for sheet in sheets]
+
+        if sheets:  # a run that waits for this outline must not depend on how fast the user is
+            self.scheduler.start(Job(compute, apply, not self.tracker.pending, resumable=True))
 
     def _write(self, outlines: Outlines) -> None:
         doc, label = self.document, self.document.current

@@ -38,7 +38,7 @@ def travel_axis(position: Position) -> int | None:
 
 
 class Tracker:
-    """Runs wait in the document's state, so that a stroke can interrupt one and undo drops it."""
+    """Runs wait in the document's state, so that undo drops one and redo brings it back."""
 
     def __init__(self, document: Document) -> None:
         self.document, self.scheduler = document, document.scheduler
@@ -63,7 +63,7 @@ class Tracker:
             with self.document.step():
                 self.document.set("to follow", (Run(position, axis, direction, False),))
 
-        self.scheduler.queue(command)
+        self.scheduler.queue(command, after_result=True)
 
     def outdate(self, planes: Iterable[Position]) -> None:
         """Within a step that will change these planes: redo the slices that came from them."""
@@ -145,7 +145,9 @@ class Tracker:
             doc.notice.emit(" ".join([f"Object {label} was followed.", *ends[:4]]))
             self.resume()
 
-        self.scheduler.start(Job(compute, apply, on_error=self.give_up))
+        self.scheduler.start(
+            Job(compute, apply, replaceable=False, resumable=True, on_error=self.give_up)
+        )
 
     def _followed(self, run: Run) -> dict[int, Followed]:
         planes: Any = self.document.followed.get(self.document.current, {}).items()
