@@ -225,6 +225,11 @@ def test_hurried_gestures_of_every_kind_can_be_undone_redone_and_replayed(seed, 
     def dab(inks):
         return stroke(rng.integers(3, 87, 2), rng.choice(inks), held=[rng.integers(4)])
 
+    def drag():
+        tracer.preview(painted := dab([1]))
+        doc.scheduler.wait(0.01)
+        tracer.paint(painted)
+
     def by_hand():
         doc.scheduler.wait()
         paint_by_hand(doc, np.s_[1:2, 5:20, (x := rng.integers(80)) : x + 9], doc.current)
@@ -232,7 +237,7 @@ def test_hurried_gestures_of_every_kind_can_be_undone_redone_and_replayed(seed, 
     gestures = [
         *[lambda: tracer.paint(dab([1, 1, 1, 2]))] * 4,
         *[lambda: tracer.propagate((1, None, None), "both")] * 2,
-        lambda: tracer.preview(dab([1])),
+        drag,
         lambda: editor.paint(dab([1, 2, 3])),
         lambda: editor.delete(2),
         lambda: tracer.reopen(1),
