@@ -27,6 +27,7 @@ class Arcs(NamedTuple):
     tails: np.ndarray
     heads: np.ndarray
     cost: np.ndarray
+    both_ways: bool
 
 
 class BinaryEnergy:
@@ -72,15 +73,23 @@ class BinaryEnergy:
         self.node_count += count
         return np.arange(self.node_count - count, self.node_count)
 
-    def add_arcs(self, name: str, tails: ArrayLike, heads: ArrayLike, cost: ArrayLike) -> None:
-        """Charge `cost` where a tail is inside and its head outside.
+    def add_arcs(
+        self,
+        name: str,
+        tails: ArrayLike,
+        heads: ArrayLike,
+        cost: ArrayLike,
+        both_ways: bool = False,
+    ) -> None:
+        """Charge `cost` where a tail is inside and its head outside, or perhaps `both_ways`.
 
         Sites are numbered in row-major order, and extra nodes after them.
         """
-        ends = np.array(np.broadcast_arrays(tails, heads), np.intp).reshape(2, -1)
+        ends = np.array(np.broadcast_arrays(tails, heads)).reshape(2, -1)
         if ends.size and not 0 <= ends.min() <= ends.max() < self.node_count:
             raise ValueError(f"Term {name!r} has an arc to a node that does not exist.")
-        self.arcs.append(Arcs(name, ends[0], ends[1], self._checked(name, cost, ends[0].shape)))
+        ends, checked = ends.astype(np.int32, copy=False), self._checked(name, cost, ends[0].shape)
+        self.arcs.append(Arcs(name, ends[0], ends[1], checked, both_ways))
 
     def fix(self, inside: ArrayLike = False, outside: ArrayLike = False) -> None:
         """Constrain the sites under two boolean per-site masks."""
@@ -105,8 +114,9 @@ class BinaryEnergy:
         for name, cost in self.extras:
             charge(name, cost, nodes[start : start + cost.size])
             start += cost.size
-        for name, tails, heads, cost in self.arcs:
-            charge(name, cost, nodes[tails] > nodes[heads])
+        for name, tails, heads, cost, both_ways in self.arcs:
+            tail, head = nodes.take(tails), nodes.take(heads)
+            charge(name, cost, tail != head if both_ways else tail > head)
         return dict(totals)
 
     def _checked(

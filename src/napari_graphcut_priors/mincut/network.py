@@ -79,10 +79,11 @@ def edge_list(energy: BinaryEnergy, scale: float) -> EdgeList:
         ahead = _rounded(forward, scale)
         back = ahead if backward is forward else _rounded(backward, scale)
         parts.append([numbers[tail], numbers[head], ahead, back])
-    for _, tails, heads, cost in energy.arcs:
-        real = tails != heads
-        ahead = _rounded(cost[real], scale)
-        parts.append([tails[real], heads[real], ahead, np.zeros_like(ahead)])
+    for _, tails, heads, cost, both_ways in energy.arcs:
+        if not (real := tails != heads).all():
+            tails, heads, cost = tails[real], heads[real], cost[real]
+        ahead = _rounded(cost, scale)
+        parts.append([tails, heads, ahead, ahead if both_ways else np.zeros_like(ahead)])
     columns = zip(*parts, strict=True)
     return EdgeList(*(np.concatenate(column, axis=None, dtype=np.int32) for column in columns))
 

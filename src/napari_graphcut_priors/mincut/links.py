@@ -1,0 +1,103 @@
+"""Terms between several sets on one grid, and the graph of those variables that are still open."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..base.control import Cancel
+from .energy import BinaryEnergy
+from .neighbourhood import Offset
+from .sites import Sites
+from .solve import minimize
+
+OUT, IN, VOID = -1, -2, -3
+"""In place of a node's number: settled outside, settled inside, and not there at all."""
+
+MAX_BYTES = 4 * 2**30
+_NODE_BYTES, _ARC_BYTES = 70, 56
+
+
+class Link(NamedTuple):
+    """Each site p in set `tail` pays `cost` unless p + `offset` is in set `head`, or off the grid.
+
+    An infinite cost is a constraint.
+    """
+
+    name: str
+    tail: int
+    head: int
+    offset: Offset
+    cost: float | np.ndarray = np.inf
+    """One number, or one for each p."""
+    both_ways: bool = False
+    """Whether the reverse pays the same. Only for finite costs."""
+    drift: int | np.ndarray = 0
+    """For surfaces: added to the offset along axis 0, by the column of p."""
+
+    @property
+    def hard(self) -> bool:
+        return np.ndim(self.cost) == 0 and self.cost == np.inf
+
+
+class Contradiction(ValueError):
+    """The constraints cannot all hold at `places`, in set `level`."""
+
+    def __init__(self, level: int, *places: tuple[int, ...]) -> None:
+        super().__init__(f"The constraints contradict each other at {places}.")
+        self.level, self.places = level, places
+
+
+class BandGraph:
+    """Collects terms whose ends may be settled already, which turns an arc into a unary cost."""
+
+    def __init__(self, count: int) -> None:
+        self._bytes = 0
+        self._claim(count * _NODE_BYTES)
+        self.gain = np.zeros(count)
+        """What each node pays if inside."""
+        self.energy = BinaryEnergy(Sites((count,)))
+        self._arcs: dict[bool, list[tuple[np.ndarray, ...]]] = {False: [], True: []}
+
+    def link(
+        self, tails: np.ndarray, heads: np.ndarray, cost: ArrayLike, both_ways: bool = False
+    ) -> None:
+        """Charge `cost` where a tail is inside and its head outside."""
+        costs = np.broadcast_to(np.asarray(cost, np.float32), tails.shape)
+        open_tail, open_head = tails >= 0, heads >= 0
+        if (both := open_tail & open_head).any():
+            self._claim(int(np.count_nonzero(both)) * _ARC_BYTES)
+            self._arcs[both_ways].append((tails[both], heads[both], costs[both]))
+        if np.isinf(costs[(tails == IN) & (heads == OUT)]).any():
+            raise ValueError("The hard constraints contradict each other.")
+        cases = [(tails, open_tail, heads, OUT, 1), (heads, open_head, tails, IN, -1)]
+        if both_ways:
+            cases += [(tails, open_tail, heads, IN, -1), (heads, open_head, tails, OUT, 1)]
+        for nodes, is_open, others, state, sign in cases:
+            if len(at := np.flatnonzero(is_open & (others == state))):
+                with np.errstate(invalid="ignore"):  # `solve` reports opposite constraints
+                    np.add.at(self.gain, nodes[at], sign * costs[at].astype(float))
+
+    def solve(self, cancel: Cancel) -> np.ndarray:
+        if np.isnan(self.gain).any():
+            raise ValueError("The hard constraints contradict each other.")
+        self.energy.fix(self.gain == -np.inf, self.gain == np.inf)
+        self.energy.add_unary("unary", np.where(np.isinf(self.gain), 0, self.gain))
+        for both_ways, parts in self._arcs.items():
+            if parts:
+                tails, heads, costs = map(np.concatenate, zip(*parts, strict=True))
+                parts.clear()
+                self.energy.add_arcs("links", tails, heads, costs, both_ways)
+        return minimize(self.energy, solver="kernel", cancel=cancel).inside
+
+    def _claim(self, size: int) -> None:
+        self._bytes += size
+        check_memory(self._bytes)
+
+
+def check_memory(size: float) -> None:
+    if size > MAX_BYTES:
+        raise ValueError(
+            f"This needs over {MAX_BYTES / 2**30:.0f} GB. Crop or downsample the image, use "
+            "smaller thicknesses, or leave `exact` off."
+        )
