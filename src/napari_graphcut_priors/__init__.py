@@ -5,8 +5,19 @@ Importing this package loads neither Qt nor napari.
 
 from .base.control import Cancelled
 from .methods.em import segment_em
+from .methods.layers import segment_layers
+from .methods.layers_settings import LayersSettings
 from .methods.marks import Marks
 from .methods.result import Patch, Result
 from .methods.settings import EMSettings
 
-__all__ = ["Cancelled", "EMSettings", "Marks", "Patch", "Result", "segment_em"]
+__all__ = [
+    "Cancelled",
+    "EMSettings",
+    "LayersSettings",
+    "Marks",
+    "Patch",
+    "Result",
+    "segment_em",
+    "segment_layers",
+]

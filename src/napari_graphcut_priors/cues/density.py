@@ -92,12 +92,16 @@ def _directions(samples: np.ndarray, classes: np.ndarray, count: int) -> np.ndar
 
 
 def feature_weights(
-    sets: Sequence[np.ndarray], classes: np.ndarray, count: int, points: np.ndarray
+    sets: Sequence[np.ndarray],
+    classes: np.ndarray,
+    count: int,
+    points: np.ndarray,
+    needed: float = 0.8,
 ) -> np.ndarray:
     """A weight in 0..1 for the costs from each set of samples, which were taken at `points`.
 
     Each half of every class's marks is predicted from the other half. A set after the first gets
-    weight only if it clearly improves on those before it.
+    weight only if it brings the loss below the share `needed` of that without it.
     """
     half = np.zeros(len(classes), bool)
     for k in np.unique(classes):
@@ -120,6 +124,6 @@ def feature_weights(
             density = Density.fit(samples[:, seen], classes[seen], count)
             costs[:, ~seen] = density.costs(samples[:, ~seen])
         found, weight = min((loss(total + w * costs), w) for w in (0.25, 0.5, 1.0))
-        if found < 0.8 * least - 0.02:
+        if found < needed * least - 0.02:
             total, least, weights[i] = total + weight * costs, found, weight
     return weights
