@@ -6,6 +6,7 @@ Importing this package loads neither Qt nor napari.
 from .base.control import Cancelled
 from .methods.em import segment_em
 from .methods.layers import segment_layers
+from .methods.layers_carry import carry_layers
 from .methods.layers_settings import LayersSettings
 from .methods.marks import Marks
 from .methods.result import Patch, Result
@@ -18,6 +19,7 @@ __all__ = [
     "Marks",
     "Patch",
     "Result",
+    "carry_layers",
     "segment_em",
     "segment_layers",
 ]

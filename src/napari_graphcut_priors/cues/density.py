@@ -10,6 +10,7 @@ from ..base.jit import kernel
 from .filters import blur
 
 _BINS = {1: 128, 2: 48, 3: 24}
+_WIDE = 0.5
 _FLOOR = 0.02
 """The share of each class that may look like anything, which bounds the costs."""
 
@@ -29,11 +30,18 @@ class Density:
 
     @classmethod
     def fit(
-        cls, samples: np.ndarray, classes: np.ndarray, count: int, bandwidth: float | None = None
+        cls,
+        samples: np.ndarray,
+        classes: np.ndarray,
+        count: int,
+        bandwidth: float | None = None,
+        tails: float = 0.0,
     ) -> "Density":
         """From `samples`, one to a column, of `classes` in ``range(count)``.
 
         Without a `bandwidth` in the features' units, each class gets its own by Scott's rule.
+        The share `tails` gets one wide kernel instead, so that a value which no class has shown
+        goes to the nearest class, and not to the most varied.
         """
         axes = np.eye(len(samples)) if len(samples) <= 3 else _directions(samples, classes, count)
         values, side = axes @ samples, _BINS[len(axes)]
@@ -44,6 +52,7 @@ class Density:
         shape = (side,) * len(axes)
         density = cls(projection.astype(np.float32), np.empty((count, side ** len(axes)), "f4"))
         bins = density.bins(samples)
+        wide = np.round(_WIDE * np.sqrt(values.var(axis=1).sum()) * per_unit).clip(1, side)
         for k, row in enumerate(density.table):
             own = classes == k
             seen = np.bincount(bins[own], minlength=row.size) / max(own.sum(), 1)
@@ -54,6 +63,8 @@ class Density:
                 spread = values[:, own].std(axis=1) * per_unit if own.any() else 0
                 width = np.maximum(spread * (own.sum() / 8 + 1) ** (-1 / (len(axes) + 4)), 0.8)
             smooth = blur(seen.reshape(shape), np.round(width, 1)).ravel()
+            if tails:
+                smooth += tails * (blur(seen.reshape(shape), wide).ravel() - smooth)
             row[:] = -np.log(smooth * (row.size / (smooth.sum() or 1)) + _FLOOR)
         return density
 

@@ -1,22 +1,20 @@
 """What the layout of the strokes says about the layers."""
 
+import itertools
 import math
 from collections.abc import Sequence
 
 import numpy as np
 from scipy import ndimage as ndi
 
-from .density import feature_weights
+from .density import Density, feature_weights
 from .filters import resize
 from .geodesic import geodesic
 
 _NEARNESS_PIXELS = 16_000
-_FLAT = 0.12
-_NEAR = 0.3
-_MIDDLE = 1.0
-_WIDTH = 0.3
-_SPREAD = 0.35
-_COVER = 0.25
+_FLAT = 0.24
+"""The length of a step where the image is flat, against one across the full contrast."""
+_NEAR = 0.15
 
 
 def descends(points: np.ndarray, classes: np.ndarray, axis: int) -> float:
@@ -27,7 +25,7 @@ def descends(points: np.ndarray, classes: np.ndarray, axis: int) -> float:
 
     lateral, votes = np.delete(points, axis, 1), []
     present = np.unique(classes)
-    for k, next_k in zip(present, present[1:], strict=False):
+    for k, next_k in itertools.pairwise(present):
         own, next_ = (np.flatnonzero(classes == c) for c in (k, next_k))
         own, next_ = own[:: len(own) // 200 + 1], next_[:: len(next_) // 2000 + 1]
         away, nearest = KDTree(lateral[next_]).query(lateral[own])
@@ -41,7 +39,7 @@ def stacking_axis(points: np.ndarray, classes: np.ndarray) -> int | None:
     present = np.unique(classes)
     if len(present) < 3:
         return None
-    lengths = sum(np.ptp(points[classes == k], axis=0) for k in present)
+    lengths = np.sum([np.ptp(points[classes == k], axis=0) for k in present], axis=0)
     axis = int(np.argmin(lengths))
     clear = abs(descends(points, classes, axis) - 0.5) > 0.4
     return axis if clear and 1.5 * lengths[axis] < lengths.max() else None
@@ -62,16 +60,24 @@ def interleaved(points: np.ndarray, classes: np.ndarray) -> bool:
 
 
 def texture_helps(colour: np.ndarray, points: np.ndarray, classes: np.ndarray, count: int) -> bool:
-    """Judged by the mean slopes around some marks, which costs far less than the texture."""
+    """Judged by the mean slopes around some marks, which costs far less than the texture.
+
+    A short stroke is one sample of texture, and colour that serves needs no help.
+    """
+    if min(np.ptp(points[own], axis=0).max() for own in _members(classes, count)) < 20:
+        return False
     chosen = np.concatenate([own[:: len(own) // 150 + 1] for own in _members(classes, count)])
     points, ndim = points[chosen], points.shape[1]
+    samples, classes = colour[:, *points.T], classes[chosen]
+    right_class = Density.fit(samples, classes, count).costs(samples).argmin(axis=0) == classes
+    if right_class.mean() > 0.85:
+        return False
     around = np.indices((7,) * ndim).reshape(ndim, 1, -1) - 3
     at = np.ravel_multi_index(tuple(points.T[..., None] + around), colour.shape[1:], mode="clip")
     patches = colour[0].take(at).reshape(-1, *(7,) * ndim)
     down, right = (g.reshape(len(points), -1) for g in np.gradient(patches, axis=(-2, -1)))
     slopes = np.median(np.abs([down, right, down + right]), axis=2)
-    sets = [colour[:, *points.T], slopes]
-    return bool(feature_weights(sets, classes[chosen], count, points, needed=0.35)[1])
+    return bool(feature_weights([samples, slopes], classes, count, points, needed=0.35)[1])
 
 
 def _members(classes: np.ndarray, count: int) -> list[np.ndarray]:
@@ -100,21 +106,35 @@ def remoteness(
     return result
 
 
-def beyond_even_width(
-    inner: np.ndarray, points: np.ndarray, steps: Sequence[float]
-) -> np.ndarray | None:
-    """How far each pixel is outside a ring around `inner` that has `points` along its middle.
+def hole_sprawl(walls: np.ndarray) -> np.ndarray:
+    """Per pixel, log(area of its hole / area of the largest disc in it): 0 if it is round."""
+    holes, count = ndi.label(~walls)
+    radii = np.zeros(count + 1)
+    np.maximum.at(radii, holes.ravel(), ndi.distance_transform_edt(holes).ravel())
+    sprawl = np.log(np.bincount(holes.ravel()).clip(1) / (np.pi * radii.clip(1) ** 2))
+    sprawl[0] = sprawl[radii < 2] = 2  # specks have no shape
+    return sprawl.clip(0, 2).astype(np.float32)[holes]
 
-    None unless the points go a good way around it, at about one distance.
-    """
+
+def encircles(inner: np.ndarray, points: np.ndarray, steps: Sequence[float]) -> bool:
+    """Whether `points` go a good way around `inner`, at about one distance."""
     distance, nearest = ndi.distance_transform_edt(~inner, steps, return_indices=True)
     low, middle, high = np.quantile(distance[*points.T], [0.25, 0.5, 0.75])
-    on_track = np.abs(distance - middle) < 0.75
-    feet = [
-        np.unique(np.ravel_multi_index(tuple(f), inner.shape)).size
-        for f in (nearest[:, *points.T], nearest[:, on_track])
-    ]
-    if high - low > _SPREAD * middle + 1 or feet[0] < _COVER * feet[1]:
-        return None
-    width = (2 * middle - 1) * _MIDDLE
-    return ((distance - width) / (_WIDTH * width + 1)).clip(-1, 3).astype(np.float32) * ~inner
+    feet = np.ravel_multi_index(tuple(nearest), inner.shape)
+    covered, around = np.unique(feet[*points.T]), np.unique(feet[np.abs(distance - middle) < 0.75])
+    return bool(high - low <= 0.35 * middle + 1 and len(covered) >= 0.5 * len(around))
+
+
+def rounded(inner: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """`inner` with its dents filled, unless that would reach the `points` around it."""
+    from skimage.morphology import convex_hull_image
+
+    hull = convex_hull_image(inner) if min(inner.shape) > 1 else inner
+    return inner if hull[*points.T].mean() > 0.02 else hull
+
+
+def beyond_width(side: np.ndarray, points: np.ndarray, steps: Sequence[float]) -> np.ndarray:
+    """How far each pixel is beyond a strip along `side` that has `points` along its middle."""
+    distance = ndi.distance_transform_edt(~side, steps)
+    width = max(2 * np.median(distance[*points.T]) - 1, 1) * 0.8  # the cost starts a little early
+    return ((distance - width) / (0.3 * width + 1)).clip(-1, 3).astype(np.float32)

@@ -43,7 +43,7 @@ def course(image: np.ndarray, points: np.ndarray, scale: float) -> np.ndarray:
     rows = points[:, 0] - shifts[tuple(points[:, 1:].T)]
     margin = int(0.1 * np.ptp(rows) + 8 * scale)
     shifts = aligned(
-        shifts[..., anchor].reshape(-1, 1) + [rows.min() - margin, rows.max() + margin]
+        np.add.outer(shifts[..., anchor].ravel(), [rows.min() - margin, rows.max() + margin])
     )
     return smoothed(shifts[None], (*[0] * (image.ndim - 3), 5 * scale))[0]
 
@@ -62,7 +62,7 @@ def _track(
     for direction in (1, -1):
         profile, shift = lines[anchor].copy(), 0
         for i in range(anchor, count if direction > 0 else -1, direction):
-            best, before = -np.inf, shift
+            best, before = np.float32(-np.inf), shift
             for turn in range(2 * reach + 1):  # the least change wins a tie
                 trial = before + (turn + 1) // 2 * (1 if turn % 2 else -1)
                 match = np.float32(0)
@@ -95,7 +95,7 @@ def smoothed(heights: np.ndarray, sigma: Sequence[float]) -> np.ndarray:
 
 
 def along(
-    image: np.ndarray, guides: np.ndarray, sigma: Sequence[float], strides: Sequence[int]
+    image: np.ndarray, guides: np.ndarray, sigma: Sequence[float], strides: np.ndarray
 ) -> np.ndarray:
     """Smooth by `sigma` columns, parallel to the surfaces `guides`; keep every few columns."""
     for axis, (width, stride) in enumerate(zip(sigma, strides, strict=True), 2):
@@ -176,7 +176,7 @@ def joints(points: np.ndarray, shape: Sequence[int], steps: np.ndarray) -> Joint
     return Joints(cells, weights, np.sqrt(squares.min(axis=-1)))
 
 
-def filled(heights: np.ndarray, strides: Sequence[int], shape: Sequence[int]) -> np.ndarray:
+def filled(heights: np.ndarray, strides: np.ndarray, shape: Sequence[int]) -> np.ndarray:
     """Surfaces on every few columns, interpolated to all."""
     for axis, (stride, size) in enumerate(zip(strides, shape, strict=True), 1):
         before, share = np.divmod(np.arange(size), stride)

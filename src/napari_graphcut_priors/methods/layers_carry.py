@@ -15,11 +15,13 @@ from ..base.planes import Plane
 from ..cues import strata
 from ..cues.density import Density
 from .inputs import as_array
-from .layers_nested import Cutter, border_weights, smoothed
+from .layers_cutter import Cutter
+from .layers_nested import border_weights, smoothed
 from .layers_scene import Scene, Solution
 from .layers_settings import LayersSettings
 from .layers_source import Source, checked_ids, on_plane, position_of, record
-from .layers_stacked import Stack
+from .layers_stack import Stack
+from .layers_stacked import fit
 from .marks import Marks, as_ids, check_shape
 from .result import Result
 
@@ -137,4 +139,4 @@ def _carried_surfaces(scene: Scene, before: Scene, labels: np.ndarray, cancel: C
     settings = scene.settings.model_copy(update={"nearness": 0.0})
     stack = Stack(replace(scene, settings=settings), hints, cancel)
     stack.follow(guides)
-    return stack.fit(guides, first_round=2)
+    return fit(stack, guides, first_round=2)

@@ -74,13 +74,15 @@ class Scene:
 
     @classmethod
     def of(cls, frame: Frame, unturned: "Scene") -> "Scene":
-        arrays = {name: getattr(unturned, name) for name in ("channels", "mask", "given")}
+        mask, given = unturned.mask, unturned.given
         return replace(
             unturned,
             frame=frame,
             spacing=tuple(unturned.spacing[axis] for axis in frame.order),
             points=frame.turned_points(unturned.points),
-            **{name: frame.turned(array) for name, array in arrays.items() if array is not None},
+            channels=frame.turned(unturned.channels),
+            mask=None if mask is None else frame.turned(mask),
+            given=None if given is None else frame.turned(given),
         )
 
     @property

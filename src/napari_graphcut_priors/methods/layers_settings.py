@@ -1,6 +1,8 @@
 """The settings of `segment_layers`."""
 
-from typing import Annotated, Literal
+import itertools
+from collections.abc import Sequence
+from typing import Annotated, Literal, Self
 
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
@@ -98,3 +100,13 @@ class LayersSettings(Settings):
         default="fitted",
         description="'thesis' has only the two terms of Vu (2008), section 5.5.1.",
     )
+
+    def among(self, ids: Sequence[int]) -> Self:
+        """Without the per-layer settings that do not apply where only the sorted `ids` are."""
+        parents = {k: p for k, p in self.parents.items() if k in ids and p in ids}
+        between = {parents.get(k, before) for before, k in itertools.pairwise(ids)} - {ids[0]}
+        limits = {
+            name: {k: size for k, size in getattr(self, name).items() if k in between}
+            for name in ("min_thickness", "max_thickness")
+        }
+        return self.model_copy(update={"parents": parents, **limits})

@@ -82,7 +82,7 @@ class Source:
         frame: Frame | None = None,
         like: np.ndarray | None = None,
     ) -> Scene:
-        """Without a `frame`, the direction of stacking is that of the marks, or of labels `like`."""
+        """Without a `frame`, stacking goes the way of the marks, or of the labels `like`."""
         shape, axis = self.picture.shape, self.settings.stacked_along
         box, mask = frame.box if frame else boxes.whole(shape), None
         if self.mask is not None:
@@ -105,7 +105,7 @@ class Source:
         if frame is None:
             flipped = False
             if axis is not None and (like is not None or given is not None):
-                flipped = _falls(np.argmin(given, 0) if like is None else like, axis)  # type: ignore[arg-type]
+                flipped = falls(np.argmin(given, 0) if like is None else like, axis)  # type: ignore[arg-type]
             elif axis is not None:
                 flipped = layout.descends(points, classes, axis) > 0.5
             frame = Frame(box, axis or 0, flipped)
@@ -122,7 +122,8 @@ class Source:
         return -np.log(maps / np.maximum(maps.sum(axis=0), 1e-30) + np.float32(1e-4))
 
 
-def _falls(labels: np.ndarray, axis: int) -> bool:
+def falls(labels: np.ndarray, axis: int) -> bool:
+    """Whether labels mostly descend along `axis`."""
     profile = np.moveaxis(labels, axis, 0).reshape(labels.shape[axis], -1).mean(axis=1)
     return bool(profile @ np.linspace(-1, 1, len(profile)) < -1e-9)
 

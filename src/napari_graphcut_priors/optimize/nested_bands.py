@@ -10,6 +10,8 @@ from .nested import Bounds, NestedEnergy
 
 SMALL = 6_000
 """So few nodes are cut as they are."""
+_DISSENT = 0.35
+"""The share of its links' strength at which a pixel's own cost reopens it."""
 
 
 def solve_in_bands(energy: NestedEnergy, bounds: Bounds, cancel: Cancel = None) -> np.ndarray:
@@ -39,9 +41,6 @@ def solve_near(
         inside[k] = ~dilated(~guess[k] | wants_out, reach) | ((gain < -strength) & guess[k])
         outside[k] = ~dilated(guess[k] | wants_in, reach) | ((gain > strength) > guess[k])
     return energy.solve(energy.narrowed(bounds, (inside, outside)), cancel)
-
-
-_DISSENT = 0.35
 
 
 def dilated(mask: np.ndarray, reach: int) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import ndimage as ndi
@@ -45,7 +46,7 @@ class Tether:
         loose.put(self._ties[0], False)
         if not loose.any():
             return False
-        tails = np.nonzero(loose)
+        tails: Any = np.nonzero(loose)
         goals = nearest[:, *tails]
         way = (goals - tails) * np.nan_to_num(self.thickness / distance[tails])
         heads = tails + np.trunc(way).astype(np.intp)
