@@ -7,6 +7,7 @@ from importlib import import_module
 COMMANDS = [
     "demo",
     "em",
+    "layers",
 ]
 """Each is a module here, with a docstring, `add_arguments` and `run`."""
 
