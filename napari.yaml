@@ -15,13 +15,24 @@ contributions:
     - id: napari-graphcut-priors.spinal_cord
       title: Download the rat spinal cord image
       python_name: napari_graphcut_priors.widgets.samples:spinal_cord
+    - id: napari-graphcut-priors.tissue_layers
+      title: Tissue layers
+      python_name: napari_graphcut_priors.widgets.tissue_layers:LayersPanel
+    - id: napari-graphcut-priors.generated_layers
+      title: Open generated tissue layers
+      python_name: napari_graphcut_priors.widgets.tissue_layers:generated_layers
   widgets:
+    - command: napari-graphcut-priors.tissue_layers
+      display_name: Tissue layers
     - command: napari-graphcut-priors.cells
       display_name: Outline cells
   menus:
     napari/layers/segment:
       - command: napari-graphcut-priors.cells
   sample_data:
+    - key: generated_layers
+      display_name: Tissue layers (generated)
+      command: napari-graphcut-priors.generated_layers
     - key: generated_em
       display_name: EM-like stack (generated)
       command: napari-graphcut-priors.generated_em

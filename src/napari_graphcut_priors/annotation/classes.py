@@ -69,12 +69,7 @@ class ClassPainter(Tool):
         return tuple(self._sheets().values())
 
     def paint(self, stroke: Stroke) -> None:
-        def command() -> None:
-            sheets = self._with(stroke)
-            with self.document.step(keep_preview=True):
-                self._store(sheets)
-
-        self.scheduler.queue(command)
+        self.scheduler.queue(lambda: self._take(stroke))
 
     def preview(self, stroke: Stroke) -> None:
         def apply(patches: list[Patch], _: Sheets) -> None:
@@ -124,6 +119,11 @@ class ClassPainter(Tool):
                 self._store({key: Sheet.blank(key[1]) for key in self._sheets()})
 
         self.scheduler.queue(command)
+
+    def _take(self, stroke: Stroke) -> None:
+        sheets = self._with(stroke)
+        with self.document.step(keep_preview=True):
+            self._store(sheets)
 
     def _reorder(self, order: list[int]) -> None:
         doc, before = self.document, range(1, self.count + 1)
