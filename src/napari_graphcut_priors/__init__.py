@@ -3,23 +3,32 @@
 Importing this package loads neither Qt nor napari.
 """
 
+from .annotation.archive import load
 from .base.control import Cancelled
+from .methods.edit import edit
 from .methods.em import segment_em
 from .methods.layers import segment_layers
 from .methods.layers_carry import carry_layers
 from .methods.layers_settings import LayersSettings
 from .methods.marks import Marks
-from .methods.result import Patch, Result
-from .methods.settings import EMSettings
+from .methods.propagate import propagate
+from .methods.result import Patch, Result, Stop
+from .methods.settings import EditSettings, EMSettings, PropagateSettings
 
 __all__ = [
     "Cancelled",
     "EMSettings",
+    "EditSettings",
     "LayersSettings",
     "Marks",
     "Patch",
+    "PropagateSettings",
     "Result",
+    "Stop",
     "carry_layers",
+    "edit",
+    "load",
+    "propagate",
     "segment_em",
     "segment_layers",
 ]
