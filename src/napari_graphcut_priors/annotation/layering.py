@@ -102,7 +102,12 @@ class LayerPainter(ClassPainter):
             axis = free_axes(stack).index(held[-1])
 
             def compute(cancel: Callable[[], bool]) -> list[Patch]:
-                result = carry_layers(**arguments, labels=labels, axis=axis, cancel=cancel)
+                def progress(*state: int) -> None:
+                    self.scheduler.report(cancel, lambda: self.scheduler.progressed.emit(*state))
+
+                result = carry_layers(
+                    **arguments, labels=labels, axis=axis, progress=progress, cancel=cancel
+                )
                 return [patch.lifted(stack) for patch in result.patches]
 
             def apply(patches: list[Patch]) -> None:
@@ -156,6 +161,17 @@ class LayerPainter(ClassPainter):
             child: parent for child, parent in parents.items() if 0 < parent < child
         }
         self.document.set(LayersSettings.__name__, settings.model_copy(update=moved))
+
+
+def exercise() -> None:
+    """Call every kernel that the tool uses."""
+    truth = 1 + np.indices((48, 48))[0] // 16
+    image = np.stack([70 * truth] * 3, axis=-1).astype(np.uint8)
+    marks = Marks([(8, 24), (24, 24), (40, 24)], [1, 2, 3])
+    for along in (None, 0):
+        segment_layers(
+            image, marks, stacked_along=along, channel_axis=-1, features="both", nearness=1
+        )
 
 
 def _within(settings: LayersSettings, position: Position) -> dict[str, Any]:

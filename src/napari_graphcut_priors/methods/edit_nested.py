@@ -9,13 +9,13 @@ import numpy as np
 from ..base import boxes
 from ..base.boxes import Box
 from ..base.control import Cancel, stop_if
+from ..base.masks import dilated
 from ..cues.density import Density
 from ..cues.filters import blur
 from ..cues.geodesic import geodesic
 from ..mincut import Sites
 from ..mincut.links import Contradiction
 from ..optimize.nested import link_score, membership
-from ..optimize.nested_bands import dilated
 from ..priors import nesting
 from .inputs import as_array
 from .layers_cutter import Cutter

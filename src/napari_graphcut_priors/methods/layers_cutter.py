@@ -3,14 +3,15 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
 from ..base.control import Cancel, stop_if
+from ..base.masks import dilated
 from ..mincut import Offset, Sites
 from ..mincut.links import Link
 from ..optimize import nested_bands
+from ..optimize.expansion import PottsEnergy, expand
 from ..optimize.nested import Bounds, NestedEnergy, labels_of, link_score, membership
 from ..priors import nesting
 from .layers_scene import Scene, Solution
@@ -112,21 +113,30 @@ class Cutter:
         broken = np.zeros(self.scene.shape, bool) if wrong is None else wrong.any(axis=0)
         for tether in self.tethers:
             broken |= tether.too_far(sets)
-        grown = [[nested_bands.dilated(s | broken, reach) for s in side] for side in (~sets, sets)]
+        grown = [[dilated(s | broken, reach) for s in side] for side in (~sets, sets)]
         return self.energy.narrowed(bounds, (~np.array(grown[0]), ~np.array(grown[1])))
 
     def _losers(self, sets: np.ndarray) -> np.ndarray | None:
-        """Where siblings overlap, all but the one that is forced there or gains most."""
-        parents, losers = np.array(self.scene.parents), None
+        """Where siblings overlap, all but one. Expansion moves among them choose it."""
+        parents, losers = np.array(self.scene.parents), np.zeros_like(sets)
         for parent in np.flatnonzero(np.bincount(parents) > 1):
             siblings = np.flatnonzero(parents == parent)
-            at: Any = np.nonzero(sets[siblings].sum(axis=0) > 1)
-            if not len(at[0]):
+            claims = sets[siblings].sum(axis=0)
+            if claims.max() < 2:
                 continue
-            paid = self.energy.gains[:, *at] * sets[:, *at]
-            worth = np.where(sets[:, *at][siblings], self.holds[siblings, 1:] @ paid, np.inf)
-            winner = np.where(self.bounds[0][:, *at][siblings], -np.inf, worth).argmin(axis=0)
-            losers = np.zeros_like(sets) if losers is None else losers
+            area = dilated(claims > 1) & (claims > 0)
+            sites, held = Sites(self.scene.shape, area), sets[:, area]
+            worth = self.holds[siblings, 1:] @ (self.energy.gains[:, area] * held)
+            forced = self.bounds[0][siblings][:, area]
+            costs = np.where(held[siblings] & (forced >= forced.any(axis=0)), worth, np.inf)
+            weights = {  # a border between siblings is a border of both
+                link.offset: 2 * sites.read(np.asarray(link.cost))[sites.pairs(link.offset)[0]]
+                for link in self.links
+                if link.name == "contrast" and link.tail == 0
+            }
+            winner = expand(
+                PottsEnergy(sites, list(costs), weights), costs.argmin(axis=0), self.cancel
+            )
             for i, k in enumerate(siblings):
-                losers[k][at] = winner != i
-        return losers
+                losers[k][area] = held[k] & (winner != i)
+        return losers if losers.any() else None

@@ -14,7 +14,7 @@ from .layers_scene import Scene
 
 
 def flat(array: np.ndarray) -> np.ndarray:
-    return array.reshape(len(array), -1)
+    return np.ascontiguousarray(array).reshape(len(array), -1)
 
 
 @dataclass

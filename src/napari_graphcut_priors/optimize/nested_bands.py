@@ -5,6 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from ..base.control import Cancel
+from ..base.masks import dilated
 from ..mincut.links import Link
 from .nested import Bounds, NestedEnergy
 
@@ -41,17 +42,6 @@ def solve_near(
         inside[k] = ~dilated(~guess[k] | wants_out, reach) | ((gain < -strength) & guess[k])
         outside[k] = ~dilated(guess[k] | wants_in, reach) | ((gain > strength) > guess[k])
     return energy.solve(energy.narrowed(bounds, (inside, outside)), cancel)
-
-
-def dilated(mask: np.ndarray, reach: int) -> np.ndarray:
-    """By a cube. Shifting is ten times as fast as scipy's general filter."""
-    mask = mask.copy()
-    for axis in range(mask.ndim):
-        lines = mask.swapaxes(0, axis)
-        for _ in range(min(reach, len(lines))):
-            lines[1:] |= lines[:-1]
-            lines[:-1] |= lines[1:]
-    return mask
 
 
 def _strengths(energy: NestedEnergy) -> np.ndarray:

@@ -4,15 +4,30 @@ from typing import Any, ClassVar, TypeVar
 
 from napari import layers
 from napari.components import ViewerModel
+from napari.utils import CyclicLabelColormap
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QColor, QIcon, QPixmap
 from qtpy.QtWidgets import QListWidget, QListWidgetItem
 
 from ..annotation.classes import MAX_CLASSES, ClassPainter
 from .panel import Panel
-from .workspace import Workspace
 
 T = TypeVar("T", bound=ClassPainter)
+
+
+# napari's own colours for 3, 4 and 5 are all purple, and here those are neighbours.
+_COLOURS = [
+    "#4f8cff",
+    "#ff8c1a",
+    "#2ee66b",
+    "#ff4d6d",
+    "#b980ff",
+    "#ffe633",
+    "#26e0e0",
+    "#ff80df",
+    "#a6d93b",
+    "#d99a6c",
+]
 
 
 class ClassList(QListWidget):
@@ -22,7 +37,7 @@ class ClassList(QListWidget):
         super().__init__()
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # keys stay with the image
         self.setToolTip("Click to paint with it. Double-click to name it.")
-        self.setMaximumHeight(9 * self.fontMetrics().lineSpacing())
+        self.setMaximumHeight(12 * self.fontMetrics().lineSpacing())
         self._shown: tuple[list[str], list[Any]] = [], []
 
     def show_classes(self, names: list[str], colours: list[Any]) -> None:
@@ -49,6 +64,7 @@ class ClassPanel(Panel[T]):
     """Subclasses add their own rows, and then call `start`."""
 
     layer_name: ClassVar[str] = "Classes"
+    brush_size: ClassVar[int] = 6
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
@@ -106,12 +122,10 @@ class ClassPanel(Panel[T]):
         super().open(image, labels)
         if labels is None and self.workspace is not None and self.workspace is not before:
             self.workspace.labels.name = self.layer_name
-
-    def _default_labels(self, image: layers.Image) -> layers.Labels | None:
-        """Never another panel's layer, whose objects a stroke here would replace."""
-        earlier = [w for w in Workspace.all_in(self.viewer) if w.image is image]
-        own = [w for w in earlier if isinstance(w.tool, self.tool_class)]
-        return own[-1].labels if own else None
+            self.workspace.labels.colormap = CyclicLabelColormap(colors=["transparent", *_COLOURS])
+            self.workspace.labels.opacity = 0.3
+            self.workspace.canvas.layer.brush_size = self.brush_size
+            self.refresh()
 
     def _show_ink(self) -> None:
         if self.workspace is not None:

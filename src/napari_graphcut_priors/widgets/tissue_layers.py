@@ -29,6 +29,7 @@ class LayersPanel(ClassPanel[LayerPainter]):
     tool_class = LayerPainter
     main_settings = ("smoothness",)
     layer_name = "Layers"
+    brush_size = 3
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
