@@ -115,8 +115,7 @@ class LayerPainter(ClassPainter):
                 if not patches:
                     doc.notice.emit("No slice is empty. Paint on one to correct it.")
 
-            stopped = "Carrying was stopped, and nothing was changed."
-            self.scheduler.start(Job(compute, apply, abandon=lambda: doc.notice.emit(stopped)))
+            self.scheduler.start(Job(compute, apply, replaceable=False))
 
         self.scheduler.queue(command, after_result=True)
 

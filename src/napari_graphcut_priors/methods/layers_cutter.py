@@ -53,7 +53,7 @@ class Cutter:
                 self.holds[:, classes],
                 ~self.holds[:, classes],
             )
-        self.bounds = self.energy.implied((inside, outside))
+        self.bounds = self._implied(inside, outside)
         self.optimum: Optimum = "exact"
 
     def add(self, name: str, cost: np.ndarray) -> None:
@@ -80,10 +80,11 @@ class Cutter:
                 sets = energy.solve(self._near(bounds, sets, reach), self.cancel)
         while True:
             stop_if(self.cancel)
-            allowed = ~bounds[1] if scene.mask is None else scene.mask > bounds[1]
             if (losers := self._losers(sets)) is not None:
-                bounds, reach = energy.implied((bounds[0], bounds[1] | losers)), 4
-            elif tied := [t for t in self.tethers if t.tighten(sets, bounds[0], allowed)]:
+                bounds, reach = self._implied(bounds[0], bounds[1] | losers), 4
+                for tether in self.tethers:
+                    tether.tighten(sets, self._allowed(bounds))
+            elif tied := [t for t in self.tethers if t.tighten(sets, self._allowed(bounds))]:
                 reach = math.ceil(max(t.thickness for t in tied) / min(scene.spacing))
             else:
                 return sets
@@ -105,6 +106,21 @@ class Cutter:
         if self.tethers and (stiffness := self.scene.settings.stiffness):
             terms["attraction"] = stiffness * sum(int(t.too_far(sets).sum()) for t in self.tethers)
         return labels, terms, self.optimum
+
+    def _allowed(self, bounds: Bounds) -> np.ndarray:
+        return ~bounds[1] if self.scene.mask is None else self.scene.mask > bounds[1]
+
+    def _implied(self, inside: np.ndarray, outside: np.ndarray) -> Bounds:
+        """Also bars a layer from where its inside can never come near, so all ties can hold."""
+        while True:
+            bounds = self.energy.implied((inside, outside))
+            hard = [tether for tether in self.tethers if tether.stiffness == np.inf]
+            far = {tether.outer: tether.too_far(self._allowed(bounds)) for tether in hard}
+            if not any(pixels.any() for pixels in far.values()):
+                return bounds
+            outside = bounds[1]
+            for k, pixels in far.items():
+                outside[k] |= pixels
 
     def _near(
         self, bounds: Bounds, sets: np.ndarray, reach: int, wrong: np.ndarray | None = None

@@ -24,6 +24,9 @@ _GUIDE = 12.0
 """The smoothing of a surface into the next round's guide."""
 _TREND = 60.0
 """Detail finer than this is shared between surfaces."""
+_SHADE = 80.0
+"""Shading varies no faster than this."""
+
 _COUPLING = 10.0
 
 # Weights, against an edge as strong as the tissue's grain.
@@ -136,7 +139,7 @@ class Round:
         rim = 8 * stack.tall
         top = np.minimum(self.middles[:1], self.guides[:1] - rim)
         ends = np.vstack([top, self.guides, np.maximum(self.middles[-1:], self.guides[-1:] + rim)])
-        some = self.columns[:: width // 400 + 1]
+        some = self.columns[:: width // 400 | 1]
         ends = ends[:, None, some].clip(0, stack.depth)
         heights = np.diff(ends, axis=0)
         pixels = self._at(ends[:-1] + heights * np.linspace(0.1, 0.9, 5)[:, None], some)
@@ -150,10 +153,28 @@ class Round:
     def _at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         return rows.astype(int).clip(0, self.stack.depth - 1) * len(self.columns) + columns
 
+    def _even_out(self, pixels: np.ndarray, classes: np.ndarray) -> None:
+        """Undo shading: the gain and offset of brightness that all layers of a column share."""
+        image, width = self.image[0], len(self.columns)
+        seen = image.take(pixels)
+        usual = (np.bincount(classes, seen) / np.bincount(classes))[classes]
+        sums = [
+            np.bincount(pixels % width, x, width)
+            for x in (None, usual, seen, usual**2, usual * seen)
+        ]
+        sigma = 0, *(_SHADE * self.stack.wide / self.strides)
+        count, *rest = blur(np.reshape(sums, (5, *image.shape[1:])), sigma)
+        x, y, xx, xy = rest / (count + 1e-6)
+        prior = 0.1 * usual.var() + 1e-6
+        gain = ((xy - x * y + prior) / (xx - x * x + prior)).clip(0.3, 3)
+        image[...] = (image - y) / gain + x
+
     def _appearance(self) -> tuple[Callable[..., np.ndarray], Callable[..., np.ndarray]]:
         """The costs of each layer's look, and of the step expected at each border."""
         stack, count, width = self.stack, self.stack.scene.count, len(self.columns)
         pixels, classes = self._samples()
+        if not self.first and stack.scene.count > 3:
+            self._even_out(pixels, classes)
         samples = flat(self.image)[:, pixels]
         density = Density.fit(samples, classes, count, spread(samples) / 4)
         table = density.table * (self.plan.look / stack.tall)

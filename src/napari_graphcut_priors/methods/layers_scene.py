@@ -133,9 +133,10 @@ class Scene:
         if settings.adjacency != "free" and not (settings.adjacency == "auto" and self.stacked):
             price = settings.skip_price if settings.adjacency == "soft" else np.inf
             links += nesting.adjacency(self.parents, self.neighbours, price)
+        depth = self.shape[0] if self.stacked else None
         for outer, inner, thickness in self._limits("min_thickness"):
             for k in inner:
-                links += margin(k, outer, thickness, self.spacing, stiffness, self.stacked)
+                links += margin(k, outer, thickness, self.spacing, depth, stiffness)
         for outer, inner, thickness in self._limits("max_thickness"):
             layer, size = (
                 self.ids[outer + 1],
@@ -182,7 +183,9 @@ class Scene:
         try:
             yield
         except Contradiction as error:
-            places = " and ".join(str(self.frame.restored_point(p)) for p in error.places)
+            places = " and ".join(
+                str(self.frame.restored_point(p)) for p in dict.fromkeys(error.places)
+            )
             outer, inner = self.ids[self.parents[error.level]], self.ids[error.level + 1]
             raise ValueError(
                 f"The strokes near {places} leave no place for the border between layers {outer} "

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import ndimage as ndi
 
-from ..mincut.links import BandGraph, Contradiction, Link
+from ..mincut.links import BandGraph, Link
 
 
 def tether_along_axis(outer: int, inner: int, rows: int, ndim: int, stiffness: float) -> Link:
@@ -36,11 +36,12 @@ class Tether:
     def too_far(self, sets: np.ndarray) -> np.ndarray:
         return sets[self.outer] & (self._nearest(sets[self.inner])[0] > self.thickness)
 
-    def tighten(self, sets: np.ndarray, forced: np.ndarray, allowed: np.ndarray) -> bool:
+    def tighten(self, sets: np.ndarray, allowed: np.ndarray) -> bool:
         """Tie the pixels of `sets` that are too far, and say whether any tie is new.
 
-        `forced` and `allowed` say where each set must and may be.
+        Ties end where the inner sets are `allowed`, if any such pixel is near enough.
         """
+        self._ties = self._ties[:, allowed.reshape(len(sets), -1)[self._ties[2], self._ties[1]]]
         distance, nearest = self._nearest(sets[self.inner])
         loose = sets[self.outer] & (distance > self.thickness)
         loose.put(self._ties[0], False)
@@ -48,19 +49,19 @@ class Tether:
             return False
         tails: Any = np.nonzero(loose)
         goals = nearest[:, *tails]
-        way = (goals - tails) * np.nan_to_num(self.thickness / distance[tails])
-        heads = tails + np.trunc(way).astype(np.intp)
+        heads = tails + np.trunc((goals - tails) * (self.thickness / distance[tails])).astype(int)
         levels = np.take(self.inner, sets[self.inner][:, *goals].argmax(axis=0))
-        if (stuck := forced[self.outer][tails] > allowed[levels, *heads]).any():
+        if (barred := ~allowed[levels, *heads]).any():
             distance, nearest = self._nearest(allowed[self.inner])
-            stuck &= (reachable := distance[tails] <= self.thickness) | (self.stiffness == np.inf)
-            if (hopeless := stuck > reachable).any():
-                raise Contradiction(self.outer, tuple(int(t[hopeless.argmax()]) for t in tails))
-            heads[:, stuck] = nearest[:, *tails][:, stuck]
-            levels[stuck] = np.take(self.inner, allowed[self.inner][:, *heads[:, stuck]].argmax(0))
+            heads[:, barred] = nearest[:, *tails][:, barred]
+            levels[barred] = np.take(
+                self.inner, allowed[self.inner][:, *heads[:, barred]].argmax(0)
+            )
+            usable = ~barred | (distance[tails] <= self.thickness)
+            tails, heads, levels = np.array(tails)[:, usable], heads[:, usable], levels[usable]
         ends = [np.ravel_multi_index(tuple(end), loose.shape) for end in (tails, heads)]
         self._ties = np.hstack([self._ties, [*ends, levels]])
-        return True
+        return bool(len(levels))
 
     def add_to(self, graph: BandGraph, nodes_of: Callable[[int], np.ndarray]) -> None:
         for k in self.inner:
