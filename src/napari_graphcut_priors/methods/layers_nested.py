@@ -1,6 +1,7 @@
 """Layers of any shape: rings, shells and trees of regions."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from scipy import ndimage as ndi
@@ -18,8 +19,9 @@ from .layers_look import feature_sets, spread
 from .layers_scene import Scene, Solution
 
 _TAILS = 0.15
-_MANY_TAILS = 0.3
+_MANY_TAILS = 0.6
 _BORDER = 1.0
+_SURROUND = 5.0
 _MANY_BORDER = 0.5
 _NEARNESS = 1.6
 _WIDTH = 2.0
@@ -37,7 +39,7 @@ def segment_nested(scene: Scene, cancel: Cancel) -> tuple[Solution, int]:
     many = settings.objects == "all"
     many |= settings.objects == "auto" and (not learnt or layout.interleaved(points, classes))
     smooth, unit = smoothed(scene, points)
-    looks = _appearance(scene, smooth, _MANY_TAILS if many else _TAILS)
+    looks = _appearance(scene, smooth, many)
     costs, nearness = {"appearance": looks}, settings.nearness
     if nearness is None:
         nearness = _confusion(looks, points, classes) if learnt and not many else 0.0
@@ -55,13 +57,17 @@ def segment_nested(scene: Scene, cancel: Cancel) -> tuple[Solution, int]:
     # Shape is presumed only as far as appearance leaves doubt.
     if not many and nearness > 0.05 and len(scene.shape) == 2 and any(scene.parents):
         draft = cutter.draft()
-        if (rings := _even_rings(scene, draft & ~_unmarked(scene, draft))) is not None:
+        if (rings := _even_rings(scene, draft & ~_unmarked(scene, draft)[0])) is not None:
             cutter.add("rings", rings * min(3 * nearness, 1))
             draft = None
     sets = cutter.cut(draft)
     if many:
         return cutter.solution(sets), 0
-    unmarked = _unmarked(scene, sets)
+    unmarked, marked_count = _unmarked(scene, sets)
+    if settings.objects == "auto" and marked_count >= 3:
+        del cutter, costs, looks
+        every = settings.model_copy(update={"objects": "all"})
+        return segment_nested(replace(scene, settings=every), cancel)
     return cutter.solution(sets & ~unmarked), int(unmarked.sum())
 
 
@@ -82,10 +88,14 @@ def border_weights(
     return contrast.weights(Sites(scene.shape))
 
 
-def _appearance(scene: Scene, smooth: np.ndarray, tails: float) -> np.ndarray:
+def _appearance(scene: Scene, smooth: np.ndarray, many: bool) -> np.ndarray:
     if scene.given is not None:
         return scene.given
-    points, classes = scene.points, scene.classes
+    points, classes, tails = scene.points, scene.classes, _MANY_TAILS if many else _TAILS
+    if many and len(smooth) == 1:
+        # Objects differ in brightness, but each stands out from its own surroundings.
+        around = blur(smooth, (0, *_SURROUND / scene.steps))
+        smooth = np.concatenate([smooth, 2 * (smooth - around)])
     sets = [smooth if s is scene.colour else s for s in feature_sets(scene, points, classes)]
     costs = [Density.fit(s[:, *points.T], classes, scene.count, tails=tails).costs(s) for s in sets]
     return costs[0] if len(costs) == 1 else 0.5 * costs[0] + costs[1]
@@ -135,14 +145,15 @@ def _even_rings(scene: Scene, sets: np.ndarray) -> np.ndarray | None:
     return costs
 
 
-def _unmarked(scene: Scene, sets: np.ndarray) -> np.ndarray:
-    """The objects that are not wanted, since they hold no mark."""
+def _unmarked(scene: Scene, sets: np.ndarray) -> tuple[np.ndarray, int]:
+    """The objects that are not wanted, since they hold no mark; and how many do hold one."""
     pieces, count = ndi.label(sets.any(axis=0), np.ones((3,) * len(scene.shape)))
     marked = np.zeros(count + 1, bool)
     marked[pieces[*scene.points.T]] = marked[0] = True
-    if scene.settings.objects == "auto" and marked[1:].sum() != 1:
+    marked_count = int(marked[1:].sum())
+    if scene.settings.objects == "auto" and marked_count != 1:
         marked[:] = True
-    return ~marked[pieces]
+    return ~marked[pieces], marked_count
 
 
 def _thesis_cutter(scene: Scene, cancel: Cancel) -> Cutter:

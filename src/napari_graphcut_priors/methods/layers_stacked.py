@@ -13,6 +13,8 @@ from .layers_scene import Scene, Solution
 from .layers_stack import Stack
 
 _STRIDE = 6
+_COLUMNS = 800
+"""The most that a round before the last takes, which matters in a volume."""
 
 
 def segment_stacked(scene: Scene, cancel: Cancel) -> Solution:
@@ -35,6 +37,8 @@ def _likeliest(costs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def fit(stack: Stack, guides: np.ndarray, first_round: int = 0) -> Solution:
     strides = np.maximum(np.rint(_STRIDE * stack.wide), 1).astype(int)
+    while np.prod(counts := stack.lateral / strides) > _COLUMNS:
+        strides[np.argmax(counts / np.sqrt(stack.lateral))] += 1
     for number in range(first_round, ROUNDS):
         round_ = Round(stack, guides, strides, number)
         guides = round_.next_guides(round_.cut())
