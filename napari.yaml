@@ -24,7 +24,12 @@ contributions:
     - id: napari-graphcut-priors.generated_layers
       title: Open generated tissue layers
       python_name: napari_graphcut_priors.widgets.tissue_layers:generated_layers
+    - id: napari-graphcut-priors.measure
+      title: Measure
+      python_name: napari_graphcut_priors.widgets.measure:MeasurePanel
   widgets:
+    - command: napari-graphcut-priors.measure
+      display_name: Measure
     - command: napari-graphcut-priors.tissue_layers
       display_name: Tissue layers
     - command: napari-graphcut-priors.cells
@@ -34,6 +39,7 @@ contributions:
   menus:
     napari/layers/segment:
       - command: napari-graphcut-priors.cells
+      - command: napari-graphcut-priors.tissue_layers
   sample_data:
     - key: generated_layers
       display_name: Tissue layers (generated)

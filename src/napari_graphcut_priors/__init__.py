@@ -3,6 +3,7 @@
 Importing this package loads neither Qt nor napari.
 """
 
+from . import measure
 from .annotation.archive import load
 from .base.control import Cancelled
 from .methods.edit import edit
@@ -28,6 +29,7 @@ __all__ = [
     "carry_layers",
     "edit",
     "load",
+    "measure",
     "propagate",
     "segment_em",
     "segment_layers",

@@ -8,6 +8,7 @@ COMMANDS = [
     "demo",
     "em",
     "layers",
+    "measure",
 ]
 """Each is a module here, with a docstring, `add_arguments` and `run`."""
 
