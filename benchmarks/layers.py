@@ -8,6 +8,7 @@ import argparse
 import json
 import resource
 import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -31,8 +32,31 @@ def warped(case: dict, amplitude: float = 40, period: float = 250, tilt: float =
     return {k: ndi.map_coordinates(v, at, order=0, mode="reflect") for k, v in case.items()}
 
 
-def wave(seed: int, settings: dict, _: Path | None) -> dict:
-    scans = [warped(case) for case in run.load("bands", folder() / "oct-nr206", 0)]
+def doubled(case: dict) -> dict:
+    zoom = partial(ndi.zoom, zoom=2, grid_mode=True, mode="nearest")
+    return {"image": zoom(case["image"], order=1), "labels": zoom(case["labels"], order=0)}
+
+
+def noisy(case: dict) -> dict:
+    noise = np.random.default_rng(0).normal(0, 40, case["image"].shape)
+    return case | {"image": case["image"] + noise}
+
+
+def shaded(case: dict) -> dict:
+    return case | {"image": case["image"] * np.linspace(0.5, 1, case["image"].shape[1])}
+
+
+CHANGES = {
+    "wave": warped,
+    "tilt": partial(warped, amplitude=0, tilt=0.2),
+    "doubled": doubled,
+    "noisy": noisy,
+    "shaded": shaded,
+}
+
+
+def bands(change: Callable, seed: int, settings: dict, _: Path | None) -> dict:
+    scans = [change(case) for case in run.load("bands", folder() / "oct-nr206", 0)]
     return run.measure("bands", partial(product.bands, **settings), scans, seed=seed)
 
 
@@ -63,7 +87,8 @@ def nested(name: str, seed: int, settings: dict, overlays: Path | None) -> dict:
 
 def main() -> None:
     names = ("blood_cells", "axons", "nuclei", "brain")
-    tasks = {"wave": wave} | {name: partial(nested, name) for name in names}
+    tasks = {name: partial(bands, change) for name, change in CHANGES.items()}
+    tasks |= {name: partial(nested, name) for name in names}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tasks", nargs="+", choices=tasks)
     parser.add_argument("--seed", type=int, default=0)

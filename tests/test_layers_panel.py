@@ -113,6 +113,23 @@ def test_layers_are_suggested_carried_and_corrected_in_a_stack(ring):
     assert not labels_of(tool)[[0, 2]].any()
 
 
+def test_strokes_on_one_slice_can_decide_the_volume():
+    image, truth, seeds = rings(40, 8, 14, 3)
+    tool = painted(image, seeds)
+    assert not labels_of(tool)[19].any()
+    tool.configure(LayersSettings(extent="volume"))
+    assert (labels_of(tool) != truth).mean() < 0.01
+
+
+def test_a_preview_is_shown_and_taken_back(ring):
+    tool, _ = ring
+    before = labels_of(tool)
+    tool.preview(Stroke(np.array([(48, 80)]), np.array([2], np.uint8), (0, 1)))
+    assert labels_of(tool)[48, 80] == 2
+    tool.document.drop_preview()
+    np.testing.assert_array_equal(labels_of(tool), before)
+
+
 def test_the_panel_from_the_sample_to_ordered_layers(window):
     window.viewer.open_sample("napari-graphcut-priors", "generated_layers")
     panel, truth = window.open("Tissue layers"), layered_scan()[1]

@@ -185,7 +185,8 @@ class ClassPainter(Tool):
         def apply(patches: list[Patch], solved: Sheets) -> None:
             with self.document.amendment():
                 self._write(patches)
-                self._store({k: s for k, s in (self._sheets() | solved).items() if len(s.inks)})
+                sheets = (self._sheets() | solved).items()
+                self._store({key: s for key, s in sheets if len(s.inks) or not s.solved})
 
         self._solve(self._sheets(), apply)
 

@@ -141,7 +141,7 @@ class LayerPainter(ClassPainter):
     def _is_foreign(self, scope: Position, sheets: Sheets) -> bool:
         """Whether a layer is there without strokes, as after carrying, loading or hand painting."""
         stroked = {k for k, position in sheets if self.scope(position) == scope}
-        if stroked >= set(range(1, self.document.state["highest"] + 1)):
+        if len(stroked) == self.document.state["highest"]:
             return False
         plane = Plane(self.document.committed(), scope)
         return not np.isin(plane[boxes.whole(plane.shape)], [0, *stroked]).all()

@@ -8,6 +8,7 @@ import numpy as np
 from ..mincut.links import Link
 
 MAX_OFFSETS = 5_000
+_MAX_REACH = 300
 
 
 def margin(
@@ -26,7 +27,7 @@ def margin(
     """
     stacked = depth is not None
     reach = [math.ceil(thickness / size - 1e-6) for size in spacing]
-    if math.prod(2 * r + 1 for r in reach[stacked:]) > MAX_OFFSETS or reach[0] > MAX_OFFSETS:
+    if math.prod(2 * r + 1 for r in reach[stacked:]) > MAX_OFFSETS or max(reach) > _MAX_REACH:
         raise ValueError(
             f"min_thickness {thickness:g} spans {max(reach)} pixels, which is too many. "
             "Check its units against the spacing, or downsample the image."
