@@ -367,6 +367,16 @@ def test_the_command(tmp_path, scan, capsys):
     assert (labels == 3).sum(axis=0).min() == 2
     assert "band" in capsys.readouterr().out
 
+    maps = (truth == np.arange(1, 8)[:, None, None]).astype(np.float32)
+    tifffile.imwrite(tmp_path / "maps.tif", maps[2:4], photometric="minisblack")
+    files = [files[0], "--probabilities", tmp_path / "maps.tif", "--mask", tmp_path / "out.tif"]
+    assert (
+        main(["layers", *map(str, files), "--within", "3", "-o", str(tmp_path / "part.tif")]) == 0
+    )
+    part = tifffile.imread(tmp_path / "part.tif")
+    np.testing.assert_array_equal(part > 0, labels == 3)
+    assert (part[(labels == 3) & (truth == 3)] == 1).mean() > 0.99
+
 
 @pytest.mark.parametrize("seed", range(60))
 def test_random_rules_are_kept_or_refused_with_a_place(seed):

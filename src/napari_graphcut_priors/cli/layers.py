@@ -3,21 +3,23 @@
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 
+import numpy as np
+
 from ..io import files
 from ..methods.layers import segment_layers
 from ..methods.layers_settings import LayersSettings
-from .options import add_image_options, add_settings, given_settings, image_arguments
+from . import options as shared
 
 _PER_LAYER = {"min_thickness": "ID=SIZE", "max_thickness": "ID=SIZE", "parents": "ID=ID"}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_image_options(parser)
+    shared.add_image_options(parser)
     parser.add_argument("--seeds", type=Path, help="Ids at the marked pixels, outermost first.")
     parser.add_argument("--mask", type=Path, help="Not zero where the layers are.")
     parser.add_argument("--within", type=int, metavar="ID", help="Use only this id of --mask.")
     parser.add_argument("--probabilities", type=Path, help="A stack with one map per layer.")
-    add_settings(parser, LayersSettings)
+    shared.add_settings(parser, LayersSettings)
     for name, form in _PER_LAYER.items():
         text = LayersSettings.model_fields[name].description
         parser.add_argument(
@@ -30,15 +32,20 @@ def run(options: Namespace) -> None:
         raise ValueError("Give --seeds, --probabilities or both.")
     if options.within is not None and not options.mask:
         raise ValueError("--within picks an id of --mask. Give that too.")
-    arguments = image_arguments(options) | given_settings(options, LayersSettings)
+    arguments = shared.image_arguments(options) | shared.given_settings(options, LayersSettings)
     arguments |= {name: dict(arguments[name]) for name in _PER_LAYER if name in arguments}
-    for name in ("seeds", "mask", "probabilities"):
-        arguments[name] = files.read_labels(path) if (path := getattr(options, name)) else None
-    if options.within is not None:
-        arguments["mask"] = arguments["mask"] == options.within
-    result = segment_layers(**arguments)
-    files.write_labels(options.output, result.labels)
-    print(f"Wrote {options.output}. Optimum: {result.optimum}.")
+    seeds = shared.read_marks(options, options.seeds) if options.seeds else None
+    if options.mask:
+        mask = np.asarray(shared.read_labels(options, options.mask)[...])
+        arguments["mask"] = mask if options.within is None else mask == options.within
+    if options.probabilities:
+        maps = files.open_image(options.probabilities)
+        arguments["probabilities"] = np.moveaxis(
+            np.asarray(maps.array[...]), maps.channel_axis or 0, 0
+        )
+    shared.write_output(options, result := segment_layers(seeds=seeds, **arguments))
+    if not options.quiet:
+        print(f"Wrote {options.output}. Optimum: {result.optimum}.")
 
 
 def _pair(text: str) -> tuple[str, str]:

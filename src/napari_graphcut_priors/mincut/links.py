@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..base import memory
 from ..base.control import Cancel
 from .energy import BinaryEnergy
 from .neighbourhood import Offset
@@ -96,8 +97,7 @@ class BandGraph:
 
 
 def check_memory(size: float) -> None:
+    remedy = "Crop or downsample the image, use smaller thicknesses, or leave `exact` off."
     if size > MAX_BYTES:
-        raise ValueError(
-            f"This needs over {MAX_BYTES / 2**30:.0f} GB. Crop or downsample the image, use "
-            "smaller thicknesses, or leave `exact` off."
-        )
+        raise ValueError(f"This needs over {MAX_BYTES / 2**30:.0f} GB. {remedy}")
+    memory.require(size, "This", remedy)
