@@ -10,6 +10,9 @@ from . import measure
 from .base.control import Cancelled
 from .methods.edit import edit
 from .methods.em import segment_em
+from .methods.layers import segment_layers
+from .methods.layers_carry import carry_layers
+from .methods.layers_settings import LayersSettings
 from .methods.marks import Marks
 from .methods.propagate import propagate
 from .methods.result import Patch, Result, Stop
@@ -31,15 +34,18 @@ __all__ = [
     "Cancelled",
     "EMSettings",
     "EditSettings",
+    "LayersSettings",
     "Marks",
     "Patch",
     "PropagateSettings",
     "Result",
     "Stop",
+    "carry_layers",
     "edit",
     "load",
     "measure",
     "propagate",
     "replay",
     "segment_em",
+    "segment_layers",
 ]

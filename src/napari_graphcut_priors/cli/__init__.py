@@ -8,6 +8,7 @@ from importlib import import_module
 COMMANDS = [
     "demo",
     "em",
+    "layers",
     "edit",
     "propagate",
     "measure",
