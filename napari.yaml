@@ -18,6 +18,12 @@ contributions:
     - id: napari-graphcut-priors.spinal_cord
       title: Download the rat spinal cord image
       python_name: napari_graphcut_priors.widgets.samples:spinal_cord
+    - id: napari-graphcut-priors.tissue_layers
+      title: Tissue layers
+      python_name: napari_graphcut_priors.widgets.tissue_layers:LayersPanel
+    - id: napari-graphcut-priors.generated_layers
+      title: Open generated tissue layers
+      python_name: napari_graphcut_priors.widgets.tissue_layers:generated_layers
     - id: napari-graphcut-priors.measure
       title: Measure
       python_name: napari_graphcut_priors.widgets.measure:MeasurePanel
@@ -29,6 +35,8 @@ contributions:
       display_name: Regions
     - command: napari-graphcut-priors.measure
       display_name: Measure
+    - command: napari-graphcut-priors.tissue_layers
+      display_name: Tissue layers
     - command: napari-graphcut-priors.cells
       display_name: Outline cells
     - command: napari-graphcut-priors.edit
@@ -36,7 +44,11 @@ contributions:
   menus:
     napari/layers/segment:
       - command: napari-graphcut-priors.cells
+      - command: napari-graphcut-priors.tissue_layers
   sample_data:
+    - key: generated_layers
+      display_name: Tissue layers (generated)
+      command: napari-graphcut-priors.generated_layers
     - key: generated_em
       display_name: EM-like stack (generated)
       command: napari-graphcut-priors.generated_em

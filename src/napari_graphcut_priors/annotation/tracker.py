@@ -13,6 +13,7 @@ from ..methods.result import Patch, Stop
 from ..methods.settings import EMSettings, PropagateSettings, TissueSettings
 from ..methods.sweep import Found
 from .document import Document, Followed
+from .gestures import Gesture
 from .scheduler import Job
 
 Direction = Literal["both", "down", "up"]
@@ -37,7 +38,7 @@ def travel_axis(position: Position) -> int | None:
 
 
 class Tracker:
-    """Runs wait in the document's state, so that a stroke can interrupt one and undo drops it."""
+    """Runs wait in the document's state, so that undo drops one and redo brings it back."""
 
     def __init__(self, document: Document) -> None:
         self.document, self.scheduler = document, document.scheduler
@@ -62,7 +63,7 @@ class Tracker:
             with self.document.step():
                 self.document.set("to follow", (Run(position, axis, direction, False),))
 
-        self.scheduler.queue(command)
+        self.scheduler.queue(command, after_result=True)
 
     def outdate(self, planes: Iterable[Position]) -> None:
         """Within a step that will change these planes: redo the slices that came from them."""
@@ -84,8 +85,17 @@ class Tracker:
         self.document.set("to follow", None)
 
     def give_up(self) -> None:
+        doc = self.document
+        with doc.amendment():
+            if self.pending:
+                doc.log(Gesture("Tracer", "keep_followed", tuple(doc.followed[doc.current]), {}))
+            doc.set("to follow", None)
+
+    def keep_only(self, planes: Iterable[Position]) -> None:
+        label = self.document.current
         with self.document.amendment():
-            self.document.set("to follow", None)
+            for position in self.document.followed[label].keys() - set(planes):
+                self._replace(label, position, None)
 
     def resume(self) -> None:
         if not self.pending:
@@ -135,7 +145,9 @@ class Tracker:
             doc.notice.emit(" ".join([f"Object {label} was followed.", *ends[:4]]))
             self.resume()
 
-        self.scheduler.start(Job(compute, apply, on_error=self.give_up))
+        self.scheduler.start(
+            Job(compute, apply, replaceable=False, resumable=True, on_error=self.give_up)
+        )
 
     def _followed(self, run: Run) -> dict[int, Followed]:
         planes: Any = self.document.followed.get(self.document.current, {}).items()

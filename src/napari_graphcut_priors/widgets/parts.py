@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from qtpy.QtCore import QObject, Qt, QTimer
-from qtpy.QtWidgets import QHBoxLayout, QLabel
+from qtpy.QtCore import QObject, QSize, Qt, QTimer
+from qtpy.QtWidgets import QHBoxLayout, QLabel, QScrollArea, QSizePolicy, QVBoxLayout, QWidget
 
 
 def plain_label() -> QLabel:
@@ -31,3 +31,46 @@ def side_by_side(*controls: Any) -> QHBoxLayout:
     for control in controls:
         row.addWidget(getattr(control, "native", control))
     return row
+
+
+class _Tall(QScrollArea):
+    """As wide as its content, and scrolling where that is too tall for the screen."""
+
+    def minimumSizeHint(self) -> Any:
+        content: Any = self.widget()
+        return QSize(content.minimumSizeHint().width() + 14, 150)
+
+    def sizeHint(self) -> Any:
+        content: Any = self.widget()
+        return QSize(self.minimumSizeHint().width(), min(content.sizeHint().height(), 560))
+
+
+def scrolling_column(panel: QWidget) -> QVBoxLayout:
+    area, content, frame = _Tall(), QWidget(), QVBoxLayout(panel)
+    column = QVBoxLayout(content)
+    area.setWidget(content)
+    area.setWidgetResizable(True)
+    area.setFrameShape(QScrollArea.Shape.NoFrame)
+    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    frame.setContentsMargins(0, 0, 0, 0)
+    frame.addWidget(area)
+    panel.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
+    return column
+
+
+class Connections:
+    """To signals that are not Qt's, and so would go on calling a widget that Qt has destroyed."""
+
+    def __init__(self, owner: QObject) -> None:
+        self._pairs: list[tuple[Any, Callable[..., None]]] = []
+        owner.destroyed.connect(lambda: self.clear())
+
+    def add(self, *pairs: tuple[Any, Callable[..., None]]) -> None:
+        for signal, slot in pairs:
+            signal.connect(slot)
+        self._pairs += pairs
+
+    def clear(self) -> None:
+        while self._pairs:
+            signal, slot = self._pairs.pop()
+            signal.disconnect(slot)

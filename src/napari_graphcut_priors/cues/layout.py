@@ -1,0 +1,140 @@
+"""What the layout of the strokes says about the layers."""
+
+import itertools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import ndimage as ndi
+
+from .density import Density, feature_weights
+from .filters import resize
+from .geodesic import geodesic
+
+_NEARNESS_PIXELS = 16_000
+_FLAT = 0.24
+"""The length of a step where the image is flat, against one across the full contrast."""
+_NEAR = 0.15
+
+
+def descends(points: np.ndarray, classes: np.ndarray, axis: int) -> float:
+    """The share of marks at which the class falls along `axis`, against the nearest column that
+    has a mark of the next class.
+    """
+    from scipy.spatial import KDTree
+
+    lateral, votes = np.delete(points, axis, 1), []
+    present = np.unique(classes)
+    for k, next_k in itertools.pairwise(present):
+        own, next_ = (np.flatnonzero(classes == c) for c in (k, next_k))
+        own, next_ = own[:: len(own) // 200 + 1], next_[:: len(next_) // 2000 + 1]
+        away, nearest = KDTree(lateral[next_]).query(lateral[own])
+        falls = np.sign(points[own, axis] - points[next_[nearest], axis]) / 2 + 0.5
+        votes.append(np.average(falls, weights=1 / (1 + away) ** 2))
+    return float(np.mean(votes)) if votes else 0.5
+
+
+def stacking_axis(points: np.ndarray, classes: np.ndarray) -> int | None:
+    """The axis along which three or more classes clearly follow each other, if there is one."""
+    present = np.unique(classes)
+    if len(present) < 3:
+        return None
+    lengths = np.sum([np.ptp(points[classes == k], axis=0) for k in present], axis=0)
+    axis = int(np.argmin(lengths))
+    clear = abs(descends(points, classes, axis) - 0.5) > 0.4
+    return axis if clear and 1.5 * lengths[axis] < lengths.max() else None
+
+
+def interleaved(points: np.ndarray, classes: np.ndarray) -> bool:
+    """Whether the outermost class is marked among the others, as between many objects."""
+    from scipy.spatial import ConvexHull, QhullError
+
+    varying = np.ptp(points, axis=0) > 0
+    inner, outer = points[classes > 0][:, varying], points[classes == 0][:, varying]
+    try:
+        faces = ConvexHull(inner).equations
+    except (QhullError, ValueError):  # the marks lie on a line
+        return False
+    outer = outer[:: len(outer) // 2000 + 1]
+    return bool(((outer @ faces[:, :-1].T + faces[:, -1]).max(axis=1) < 0).mean() > 0.1)
+
+
+def texture_helps(colour: np.ndarray, points: np.ndarray, classes: np.ndarray, count: int) -> bool:
+    """Judged by the mean slopes around some marks, which costs far less than the texture.
+
+    A short stroke is one sample of texture, and colour that serves needs no help.
+    """
+    if min(np.ptp(points[own], axis=0).max() for own in _members(classes, count)) < 20:
+        return False
+    chosen = np.concatenate([own[:: len(own) // 150 + 1] for own in _members(classes, count)])
+    points, ndim = points[chosen], points.shape[1]
+    samples, classes = colour[:, *points.T], classes[chosen]
+    right_class = Density.fit(samples, classes, count).costs(samples).argmin(axis=0) == classes
+    if right_class.mean() > 0.85:
+        return False
+    around = np.indices((7,) * ndim).reshape(ndim, 1, -1) - 3
+    at = np.ravel_multi_index(tuple(points.T[..., None] + around), colour.shape[1:], mode="clip")
+    patches = colour[0].take(at).reshape(-1, *(7,) * ndim)
+    down, right = (g.reshape(len(points), -1) for g in np.gradient(patches, axis=(-2, -1)))
+    slopes = np.median(np.abs([down, right, down + right]), axis=2)
+    return bool(feature_weights([samples, slopes], classes, count, points, needed=0.35)[1])
+
+
+def _members(classes: np.ndarray, count: int) -> list[np.ndarray]:
+    return [np.flatnonzero(classes == k) for k in range(count)]
+
+
+def remoteness(
+    image: np.ndarray, points: np.ndarray, classes: np.ndarray, count: int, steps: np.ndarray
+) -> np.ndarray:
+    """Per class, the logarithm of the geodesic distance to its marks, found on a coarse grid.
+
+    `image` has its channels first, in units of the contrast between the classes.
+    """
+    shape = np.array(image.shape[1:])
+    budget = _NEARNESS_PIXELS * (1 if len(shape) == 2 else 4)
+    cell = max((math.prod(shape * steps) / budget) ** (1 / len(shape)), 1.0)
+    coarse = np.clip(np.rint(shape * steps / cell), 1, shape).astype(int)
+    small = resize(image, (len(image), *coarse), (0, *(0.5 * shape / coarse)))
+    slopes = [np.gradient(small, axis=axis + 1) for axis in np.flatnonzero(coarse > 1)]
+    cost = _FLAT + np.sqrt(sum(np.square(slope).sum(axis=0) for slope in slopes))
+    result = np.zeros((count, *shape), np.float32)
+    for k, own in enumerate(_members(classes, count)):
+        sources = np.zeros(coarse, bool)
+        sources[*((points[own] + 0.5) * coarse / shape).astype(int).T] = True
+        result[k] = resize(np.log(geodesic(cost, sources)[0] + _NEAR), tuple(shape))
+    return result
+
+
+def hole_sprawl(walls: np.ndarray) -> np.ndarray:
+    """Per pixel, log(area of its hole / area of the largest disc in it): 0 if it is round."""
+    holes, count = ndi.label(~walls)
+    radii = np.zeros(count + 1)
+    np.maximum.at(radii, holes.ravel(), ndi.distance_transform_edt(holes).ravel())
+    sprawl = np.log(np.bincount(holes.ravel()).clip(1) / (np.pi * radii.clip(1) ** 2))
+    sprawl[0] = sprawl[radii < 2] = 2  # specks have no shape
+    return sprawl.clip(0, 2).astype(np.float32)[holes]
+
+
+def encircles(inner: np.ndarray, points: np.ndarray, steps: Sequence[float]) -> bool:
+    """Whether `points` go a good way around `inner`, at about one distance."""
+    distance, nearest = ndi.distance_transform_edt(~inner, steps, return_indices=True)
+    low, middle, high = np.quantile(distance[*points.T], [0.25, 0.5, 0.75])
+    feet = np.ravel_multi_index(tuple(nearest), inner.shape)
+    covered, around = np.unique(feet[*points.T]), np.unique(feet[np.abs(distance - middle) < 0.75])
+    return bool(high - low <= 0.35 * middle + 1 and len(covered) >= 0.5 * len(around))
+
+
+def rounded(inner: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """`inner` with its dents filled, unless that would reach the `points` around it."""
+    from skimage.morphology import convex_hull_image
+
+    hull = convex_hull_image(inner) if min(inner.shape) > 1 else inner
+    return inner if hull[*points.T].mean() > 0.02 else hull
+
+
+def beyond_width(side: np.ndarray, points: np.ndarray, steps: Sequence[float]) -> np.ndarray:
+    """How far each pixel is beyond a strip along `side` that has `points` along its middle."""
+    distance = ndi.distance_transform_edt(~side, steps)
+    width = max(2 * np.median(distance[*points.T]) - 1, 1) * 0.8  # the cost starts a little early
+    return ((distance - width) / (0.3 * width + 1)).clip(-1, 3).astype(np.float32)
