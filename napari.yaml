@@ -45,6 +45,7 @@ contributions:
     napari/layers/segment:
       - command: napari-graphcut-priors.cells
       - command: napari-graphcut-priors.tissue_layers
+      - command: napari-graphcut-priors.regions
   sample_data:
     - key: generated_layers
       display_name: Tissue layers (generated)

@@ -4,7 +4,8 @@ import numpy as np
 from figures import TEMPLATES, dumbbell, iou, occluded
 
 import napari_graphcut_priors as gc
-from napari_graphcut_priors.annotation.regions_choices import RegionsChoices, unpacked
+from napari_graphcut_priors.annotation.packing import unpacked
+from napari_graphcut_priors.methods.regions_settings import RegionsChoices
 
 
 def tick(window, name, value):

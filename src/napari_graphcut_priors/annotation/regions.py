@@ -11,18 +11,17 @@ from ..base.planes import Plane, Position, free_axes
 from ..methods.marks import Marks
 from ..methods.prior_choices import Target
 from ..methods.regions import segment_regions
-from ..methods.regions_settings import RegionsSettings
+from ..methods.regions_settings import RegionsChoices, RegionsSettings
 from ..methods.result import Patch
 from ..methods.settings import Settings
 from ..methods.shapes import segment_shapes
 from ..priors import Volume
 from .classes import ClassPainter, Segmenter, differences
 from .document import Document
-from .regions_choices import RegionsChoices, packed, unpacked
+from .packing import packed, unpacked
 from .scheduler import Job
 
 _REMEMBERED = 32
-_MOST_PIXELS = 2**28
 
 
 class RegionPainter(ClassPainter):
@@ -82,31 +81,19 @@ class RegionPainter(ClassPainter):
         fields = settings.model_dump(exclude={"target", "templates"})
         self.scheduler.queue(lambda: self._change(**fields))
 
-    def take_template(self, labels: Any, point: tuple[int, ...], position: Position) -> None:
-        """Add the piece of `labels` at `point` to the templates."""
+    def add_template(self, mask: str) -> None:
+        """Of one packed mask. Templates with other axes than its own are dropped."""
 
-        def keep(mask: np.ndarray, _: Target) -> None:
-            others = [t for t in unpacked(self.choices.templates) if t.ndim == mask.ndim]
-            self._change(templates=packed([*others, mask]), match_template=True)
+        def command() -> None:
+            (new,) = unpacked(mask)
+            others = [old for old in unpacked(self.choices.templates) if old.ndim == new.ndim]
+            self._change(templates=packed([*others, new]), match_template=True)
 
-        self._read_example(lambda scope: _piece(labels, point, scope), position, keep)
+        self.scheduler.queue(command)
 
-    def take_target(self, labels: Any, point: tuple[int, ...], position: Position) -> None:
-        self._read_example(lambda scope: _piece(labels, point, scope), position, self._keep_target)
-
-    def take_target_from_strokes(self, label: int, position: Position) -> None:
-        """A closed stroke counts with what it encloses."""
-
-        def painted(scope: Position) -> np.ndarray:
-            mask = np.zeros(Plane(self.document.labels, scope).shape, bool)
-            for sheet in self.document.record(label).sheets:
-                if self.scope(sheet.position) == scope:
-                    mask[tuple(sheet.lifted()[:, free_axes(scope)].T)] = True
-            if not mask.any():
-                raise ValueError("This class has no strokes here to take a target from.")
-            return ndi.binary_fill_holes(mask)
-
-        self._read_example(painted, position, self._keep_target)
+    def set_target(self, target: str) -> None:
+        """Of a packed `Target`, whose size replaces a typed one."""
+        self.scheduler.queue(lambda: self._change(target=target, volume=None))
 
     def forget_examples(self) -> None:
         off = {name: RegionsChoices.model_fields[name].default for name in _NEED_EXAMPLES}
@@ -131,33 +118,6 @@ class RegionPainter(ClassPainter):
                     self._write(patches)
 
             self.scheduler.start(Job(compute, apply, replaceable=False))
-
-        self.scheduler.queue(command, after_result=True)
-
-    def _keep_target(self, _: np.ndarray, target: Target) -> None:
-        self._change(target=packed(target), volume=None)
-
-    def _read_example(
-        self,
-        mask_of: Callable[[Position], np.ndarray],
-        position: Position,
-        keep: Callable[[np.ndarray, Target], None],
-    ) -> None:
-        def command() -> None:
-            scope = self.scope(position)
-            arguments = self.document.image.arguments(scope)
-            whole = boxes.whole(arguments["image"].shape)
-            if boxes.size_of(whole) > _MOST_PIXELS:
-                raise ValueError("The image is too large to take an example from. Crop it.")
-
-            def compute(_: Callable[[], bool]) -> Target:
-                return Target.of(arguments["image"][whole], mask_of(scope), arguments["spacing"])
-
-            self.scheduler.start(Job(compute, finish, replaceable=False))
-
-        def finish(target: Target) -> None:
-            keep(target.mask, target)
-            self._settle()
 
         self.scheduler.queue(command, after_result=True)
 
@@ -203,15 +163,6 @@ def _by_templates(
 def _fingerprint(marks: Marks, choices: RegionsChoices) -> int:
     rows = np.column_stack([marks.coordinates, marks.ids])
     return hash((rows[np.lexsort(rows.T)].tobytes(), choices))
-
-
-def _piece(labels: Any, point: tuple[int, ...], scope: Position) -> np.ndarray:
-    plane, at = Plane(labels, scope), tuple(point[axis] for axis in free_axes(scope))
-    values = plane[boxes.whole(plane.shape)]
-    if not all(0 <= i < n for i, n in zip(at, values.shape, strict=True)) or not values[at]:
-        raise ValueError("There is no object under the cursor.")
-    pieces = ndi.label(values == values[at])[0]
-    return pieces == pieces[at]
 
 
 def exercise() -> None:

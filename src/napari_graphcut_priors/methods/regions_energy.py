@@ -9,6 +9,7 @@ from scipy import ndimage as ndi
 
 from ..base import boxes
 from ..base.control import Cancel, stop_if
+from ..base.memory import SMALLER, require
 from ..cues.appearance import Costs, Model, class_costs
 from ..cues.filters import resize
 from ..cues.nearness import frame_of, remoteness
@@ -273,3 +274,4 @@ def _check_size(grid: Grid, labels: int) -> None:
             f"image needs a cut of {grid.sites.count:,} pixels with {labels} labels, which would "
             "take over 4 GB. Crop or bin it."
         )
+    require(grid.sites.count * (labels + 8) * 40, "This cut", SMALLER)

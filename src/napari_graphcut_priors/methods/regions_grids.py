@@ -7,6 +7,7 @@ import numpy as np
 
 from ..base import boxes
 from ..base.boxes import Box
+from ..base.memory import SMALLER, require
 from ..cues.appearance import Samples
 from ..cues.features import colour, noise_level
 from ..cues.filters import blur, resize
@@ -42,6 +43,7 @@ class Window:
         if math.prod(self.shape) * (channels + 2) > MAX_VALUES:
             limit = MAX_VALUES // (channels + 2)
             raise ValueError(f"image needs a window of over {limit:,} pixels. Crop or bin it.")
+        require(16 * math.prod(self.shape) * (channels + 1), "This window of the image", SMALLER)
         self.raw = picture.raw(box)
         self.features = _features(self.raw, self.spacing)
         self.cells = _coarse_shape(self.shape, self.spacing, budget)

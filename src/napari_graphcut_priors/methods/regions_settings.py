@@ -1,9 +1,10 @@
-"""The settings of `segment_regions` and `segment_shapes`."""
+"""The settings of `segment_regions`, `segment_shapes` and their panel."""
 
 from typing import Literal
 
 from pydantic import Field
 
+from .prior_choices import PriorChoices
 from .settings import Positive, Settings
 
 
@@ -109,3 +110,32 @@ class ShapesSettings(Settings):
     iterations: int = Field(
         default=12, ge=1, le=200, description="The most rounds of aligning and cutting."
     )
+
+
+class RegionsChoices(RegionsSettings, PriorChoices):
+    """Everything that the Regions panel saves besides its strokes."""
+
+    match_template: bool = Field(
+        default=False,
+        title="Template",
+        description="Outline each object as a stretched and turned copy of a template.",
+    )
+    shape_weight: float = Field(
+        default=3.0,
+        ge=0,
+        le=100,
+        title="Strength of template",
+        description="Above 1, a template fills in what is hidden.",
+    )
+    priors_for: Literal["the first class", "all but the last class", "all classes"] = Field(
+        default="the first class",
+        title="Priors apply to",
+        description="With a template, these classes are objects and the others are background.",
+    )
+    in_3d: bool = Field(
+        default=False,
+        title="Cut a stack in 3D",
+        description="Let the strokes on all slices decide the whole volume.",
+    )
+    target: str = Field(default="", description="The priors' example object, packed.")
+    templates: str = Field(default="", description="The templates' masks, packed.")

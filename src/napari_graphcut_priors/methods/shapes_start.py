@@ -9,6 +9,7 @@ from scipy import ndimage as ndi
 from ..base import boxes
 from ..base.boxes import Box
 from ..base.control import Cancel, stop_if
+from ..base.memory import SMALLER, require
 from ..cues.features import colour, noise_level
 from ..cues.filters import blur
 from ..cues.geodesic import geodesic
@@ -71,6 +72,7 @@ def start_of(picture: Picture, marks: Marks, label: int, cancel: Cancel) -> Star
                 f"Object {label} needs a window of over {MAX_PIXELS:,} pixels. Bin the image, or "
                 "mark background where the object leaks."
             )
+        require(120 * boxes.size_of(box), f"The window of object {label}", SMALLER)
         features, marked = colour(picture.raw(box)), marks.where(marks.ids == label).mask(box)
         barred = marks.where(marks.ids == 0).mask(box)
         own = typical(features, dilated(marked, 1))

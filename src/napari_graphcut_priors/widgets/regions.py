@@ -9,13 +9,14 @@ from napari import layers
 from napari.components import ViewerModel
 
 from ..annotation.document import blank
+from ..annotation.packing import packed, unpacked
 from ..annotation.regions import RegionPainter
-from ..annotation.regions_choices import unpacked
+from ..annotation.regions_examples import piece_at, read_example, strokes_of
 from ..base.planes import Position
 from ..methods.prior_choices import Target
 from ..methods.result import Patch
 from .class_list import ClassPanel
-from .layers import check_same_grid, placement, redraw, shown_axes
+from .layers import check_same_grid, finest, placement, redraw, shown_plane
 from .parts import plain_label
 from .workspace import Workspace
 
@@ -78,19 +79,25 @@ class RegionsPanel(ClassPanel[RegionPainter]):
         self.start()
 
     def use_as_template(self) -> None:
-        self._with_example(self.tool.take_template, "template")
+        tool = self.tool
+        self._with_example(lambda found: tool.add_template(packed([found.mask])), "template")
 
     def use_as_target(self) -> None:
-        self._with_example(self.tool.take_target, "target")
+        self._with_example(self._target_keeper(), "target")
 
     def use_strokes(self) -> None:
-        self.tool.take_target_from_strokes(self.chosen, self._plane(self.viewer.dims.point))
+        strokes = strokes_of(self.tool, self.chosen)
+        read_example(self.tool, strokes, self._plane(), self._target_keeper())
+
+    def _target_keeper(self) -> Callable[[Target], None]:
+        tool = self.tool
+        return lambda found: tool.set_target(packed(found))
 
     def forget(self) -> None:
         self.tool.forget_examples()
 
     def split(self) -> None:
-        self.tool.split(self._plane(self.viewer.dims.point))
+        self.tool.split(self._plane())
 
     def hint(self) -> str:
         if not self.tool.visible_sheets():
@@ -127,7 +134,7 @@ class RegionsPanel(ClassPanel[RegionPainter]):
             data, ink = blank(workspace.document.shape, np.uint8), workspace.ink
             place = placement(workspace.labels)
             self.overlay = layers.Labels(data, name="Templates and parts", opacity=0.8, **place)
-            self.overlay.new_colormap(seed=1)
+            self.overlay.colormap = workspace.labels.colormap
             self.overlay.editable = False
             stack = self.viewer.layers
             stack.insert(
@@ -142,9 +149,7 @@ class RegionsPanel(ClassPanel[RegionPainter]):
             for box, *_ in before + patches:
                 redraw(self.overlay, box)
 
-    def _with_example(
-        self, take: Callable[[Any, tuple[int, ...], Position], None], noun: str
-    ) -> None:
+    def _with_example(self, keep: Callable[[Target], None], noun: str) -> None:
         workspace = self.workspace
         assert workspace is not None
 
@@ -157,7 +162,8 @@ class RegionsPanel(ClassPanel[RegionPainter]):
                 self.say(str(error))
             else:
                 self.say("")
-                take(source.data, self._pixel(cursor), self._plane(cursor))
+                point = tuple(round(float(x)) for x in source.world_to_data(cursor))
+                read_example(self.tool, piece_at(finest(source), point), self._plane(), keep)
 
         if self.underMouse():
             self.say(f"Click the object to use as the {noun}.")
@@ -165,16 +171,9 @@ class RegionsPanel(ClassPanel[RegionPainter]):
         else:
             act()
 
-    def _pixel(self, world: Any) -> tuple[int, ...]:
+    def _plane(self) -> Position:
         assert self.workspace is not None
-        return tuple(round(float(x)) for x in self.workspace.labels.world_to_data(world))
-
-    def _plane(self, world: Any) -> Position:
-        """The plane on the screen, at a point in the world."""
-        assert self.workspace is not None
-        shown, shape = shown_axes(self.workspace.canvas.layer), self.workspace.document.shape
-        point = np.clip(self._pixel(world), 0, np.subtract(shape, 1)).tolist()
-        return tuple(None if axis in shown else index for axis, index in enumerate(point))
+        return shown_plane(self.workspace.canvas.layer)
 
     def _labels(self, _: Any = None) -> list[tuple[str, Any]]:
         overlay = getattr(self, "overlay", None)
