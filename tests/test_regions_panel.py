@@ -4,7 +4,9 @@ import numpy as np
 from figures import TEMPLATES, dumbbell, iou, occluded
 
 import napari_graphcut_priors as gc
+from napari_graphcut_priors.annotation import replay
 from napari_graphcut_priors.annotation.packing import unpacked
+from napari_graphcut_priors.annotation.saver import Saver
 from napari_graphcut_priors.methods.regions_settings import RegionsChoices
 
 
@@ -47,7 +49,7 @@ def test_strokes_a_typed_size_and_a_target(window):
     assert not panel.overlay.data.any()
 
 
-def test_an_object_of_another_layer_becomes_the_template(window):
+def test_an_object_of_another_layer_becomes_the_template(window, tmp_path, monkeypatch):
     image, truth, seen = occluded("leaf", 1, 10, bar=70)
     window.viewer.add_image(image)
     source = window.viewer.add_labels(np.pad(TEMPLATES["leaf"], (0, 155)).astype(np.uint8))
@@ -70,6 +72,11 @@ def test_an_object_of_another_layer_becomes_the_template(window):
     assert not panel.overlay.data.any()
     window.undo()
     assert np.array_equal(panel.overlay.data > 0, outline)
+
+    Saver(panel.tool.document, path := tmp_path / "work.graphcut").flush()
+    assert gc.load(path).settings(RegionsChoices) == panel.tool.choices
+    monkeypatch.setitem(replay._TOOLS, "RegionPainter", type(panel.tool))
+    assert np.array_equal(gc.replay(path, image).labels, window.labels)
 
 
 def test_a_stack_by_slices_in_3d_and_without_strokes(window):
