@@ -196,3 +196,13 @@ def test_marks_hold_wherever_they_lie(seed):
     ).labels
     assert np.array_equal(edited[tuple(points.T)], ids)
     assert set(edited[edited != labels]) <= set(ids)
+
+
+def test_a_nested_edit_keeps_a_layer_between_its_neighbours():
+    labels = np.digitize(np.indices((60, 60))[0], [20, 26]) + 1
+    image, stroke = noisy(60 * labels), gc.Marks([(28, x) for x in range(25, 35)], 1)
+    skips = [
+        np.abs(np.diff(gc.edit(image, labels, stroke, nested=nested).labels, axis=0)).max()
+        for nested in (False, True)
+    ]
+    assert skips == [2, 1]

@@ -21,6 +21,8 @@ def labels_of(tool):
 
 def paint_by_hand(document, box, label):
     """As napari's brush does: write first, then tell."""
-    old = document.labels[box].ravel().copy()
+    mask = document.labels[box] != label
+    old = document.labels[box][mask]
     document.labels[box] = label
-    document.painted_by_hand([(box, np.ones(document.labels[box].shape, bool), old, label)])
+    if mask.any():
+        document.painted_by_hand([(box, mask, old, label)])

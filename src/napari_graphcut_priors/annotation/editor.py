@@ -5,6 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from ..base.masks import among
+from ..methods.edit import edit
+from ..methods.marks import Marks
 from ..methods.result import Patch
 from ..methods.settings import EditSettings
 from .correction import correct
@@ -104,3 +106,9 @@ class Editor(Tool):
             lambda values: among(values.astype(np.uint64), locked),
             preview=preview,
         )
+
+
+def exercise() -> None:
+    """Call every kernel that the tool uses."""
+    disc = np.hypot(*np.indices((48, 48)) - 24) < 14
+    edit(200 * disc, disc, Marks([(24, 20), (24, 28)], [0, 2]))

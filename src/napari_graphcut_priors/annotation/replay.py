@@ -11,10 +11,11 @@ from .archive import read_gestures, read_manifest
 from .document import BY_HAND, Document
 from .editor import Editor
 from .image import Image
+from .layering import LayerPainter
 from .tool import Tool
 from .tracer import Tracer
 
-_TOOLS = {tool.__name__: tool for tool in (Tracer, Editor)}
+_TOOLS = {tool.__name__: tool for tool in (Tracer, Editor, LayerPainter)}
 
 
 def replay(path: Path | str, image: Any, labels: Any = None) -> Document:

@@ -167,12 +167,13 @@ class Scheduler:
     def _run_command(self) -> None:
         command, _, self.running_for = self._commands.popleft()
         command()
-        if not self._running:
-            self._settle()
+        self.settle()
 
     def settle(self) -> None:
-        """Have results brought up to date, as after a command."""
-        self.alongside(lambda: None if self._running else self._settle())
+        """Bring results up to date, unless a job runs."""
+        if not self._running:
+            self._previewing = False
+            self._settle()
 
     def _finish(self) -> None:
         assert self._running

@@ -9,8 +9,10 @@ from ..base import boxes
 from ..base.planes import Plane, Position, extent
 from ..methods.em import segment_em
 from ..methods.marks import Marks
+from ..methods.propagate import propagate
 from ..methods.result import Patch
 from ..methods.settings import EditSettings, EMSettings, TissueSettings
+from . import editor
 from .correction import correct
 from .document import Document
 from .scheduler import Job
@@ -213,3 +215,11 @@ class Tracer(Tool):
             for patch in patches:
                 doc.write(patch, only_over=0, from_sheet=True)
             self._store(label, [replace(sheet, boxes=tuple(p.box for p in patches), solved=True)])
+
+
+def exercise() -> None:
+    """Call every kernel that the tool uses."""
+    radius = np.hypot(*np.indices((48, 48)) - 24)
+    stack = np.array([np.where(abs(radius - 14) < 2, 40, 200)] * 2)
+    propagate(stack, segment_em(stack, Marks([(0, 24, 24), (0, 2, 2)], [1, 0])))
+    editor.exercise()

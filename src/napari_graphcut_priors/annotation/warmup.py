@@ -5,18 +5,7 @@ import sys
 import threading
 from functools import cache
 
-import numpy as np
 from numba.core import event
-
-from ..methods.em import segment_em
-from ..methods.marks import Marks
-
-
-def exercise() -> None:
-    """Call every kernel that a panel uses."""
-    radius = np.hypot(*np.indices((48, 48)) - 24)
-    image = np.where(abs(radius - 14) < 2, 40, 200)
-    segment_em(image, Marks([(24, 24), (2, 2)], [1, 0]))
 
 
 class _NotCached(BaseException):
@@ -38,12 +27,16 @@ class _Refusal(event.Listener):
 
 
 @cache
-def warm_up() -> None:
-    """Load the kernels from disk. Compiling holds the GIL, so a child process does that."""
+def warm_up(module: str) -> None:
+    """Call the `exercise` of a tool's module, which uses each kernel that the tool does.
+
+    That loads them from disk. Compiling holds the GIL, so a child process does that.
+    """
+    exercise = sys.modules[module].exercise
     try:
         with event.install_listener("numba:compile", _Refusal()):
             exercise()
     except _NotCached:
-        code = f"from {__name__} import exercise; exercise()"
+        code = f"from {module} import exercise; exercise()"
         subprocess.run([sys.executable, "-c", code], check=False)
         exercise()

@@ -21,6 +21,7 @@ from ..optimize.expansion import PottsEnergy, expand
 from ..priors import Contrast
 from .compartment import find_compartment
 from .edit_energy import Claim, compartment_claim, snapping, thesis_terms
+from .edit_nested import edit_nested
 from .extent import Part, clusters, parts
 from .inputs import as_array, read_picture
 from .marks import Marks, check_shape, holding, read_marks, with_background
@@ -38,6 +39,7 @@ def edit(
     background: Any = None,
     locked: Any = None,
     boundary: Boundary | Any = "edge",
+    nested: bool = False,
     spacing: Sequence[float] | None = None,
     channel_axis: int | None = None,
     progress: Progress = None,
@@ -57,6 +59,9 @@ def edit(
         An array of the image's shape. Where it is not zero, a stroke trims.
     locked
         An array of the image's shape. Where it is not zero, nothing changes.
+    nested
+        The labels are layers whose ids ascend in nesting order, and must stay so. The settings
+        are then those of `LayersSettings`, such as `stacked_along`.
     boundary, spacing, channel_axis, progress, cancel
         As for `segment_em`.
     **settings
@@ -67,6 +72,13 @@ def edit(
     Result
         Its patches hold only the pixels that change.
     """
+    if nested:
+        if locked is not None or not isinstance(boundary, str) or boundary != "edge":
+            raise ValueError("With nested=True, leave out locked and boundary.")
+        shape = tuple(as_array(labels).shape)
+        marks = with_background(read_marks(strokes, shape, "strokes"), background, shape)
+        settings |= {"spacing": spacing, "channel_axis": channel_axis, "cancel": cancel}
+        return edit_nested(image, labels, marks, **settings)
     options = EditSettings.of(
         **settings, boundary=boundary if isinstance(boundary, str) else "bright"
     )

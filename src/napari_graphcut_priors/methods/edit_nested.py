@@ -24,7 +24,7 @@ from .layers_nested import border_weights
 from .layers_scene import Frame, Scene
 from .layers_settings import LayersSettings
 from .layers_source import Source, checked_ids, falls
-from .marks import Marks, as_ids, check_shape, read_marks
+from .marks import Marks, as_ids, check_shape, holding, read_marks
 from .result import Result
 
 _FIRST_MARGIN = 24
@@ -66,10 +66,7 @@ def edit_nested(
         box = boxes.grown(boxes.around(marks.coordinates), margin, whole)
         margin *= 2
         values = as_ids(labels[box], "labels")
-        dtype = np.promote_types(values.dtype, np.min_scalar_type(int(marks.ids.max())))
-        result = Result(
-            shape, dtype if dtype.kind != "f" else np.dtype("u8"), "window", base=labels
-        )
+        result = Result(shape, holding(labels.dtype, int(marks.ids.max())), "window", base=labels)
         ids = sorted({*np.unique(values).tolist(), *np.unique(marks.ids).tolist()})
         if len(ids) == 1:
             return result

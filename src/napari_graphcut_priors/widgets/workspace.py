@@ -1,6 +1,7 @@
 """One annotation, tied to its layers in a viewer. Panels that pick the same labels share it."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -91,7 +92,6 @@ class Workspace:
         self._tools: dict[type[Tool], Any] = {}
         self._bell = _Bell(doc.scheduler.pump)
         doc.scheduler.wake = self._bell.rung.emit
-        self.ready = doc.scheduler.prepare(warm_up)
 
         self.canvas = Canvas(doc.shape, image, self._on_drag, self._on_release)
         setattr(self.canvas.layer, _CANVAS, True)
@@ -140,6 +140,7 @@ class Workspace:
     def tool_of(self, kind: type[T]) -> T:
         if kind not in self._tools:
             self._tools[kind] = kind(self.document)
+            self.ready = self.document.scheduler.prepare(partial(warm_up, kind.__module__))
         return self._tools[kind]
 
     def use(self, tool: Tool | None) -> None:
