@@ -31,21 +31,24 @@ contributions:
       title: Regions
       python_name: napari_graphcut_priors.widgets.regions:RegionsPanel
   widgets:
-    - command: napari-graphcut-priors.regions
-      display_name: Regions
-    - command: napari-graphcut-priors.measure
-      display_name: Measure
-    - command: napari-graphcut-priors.tissue_layers
-      display_name: Tissue layers
     - command: napari-graphcut-priors.cells
       display_name: Outline cells
     - command: napari-graphcut-priors.edit
       display_name: Edit labels
+    - command: napari-graphcut-priors.tissue_layers
+      display_name: Tissue layers
+    - command: napari-graphcut-priors.regions
+      display_name: Regions
+    - command: napari-graphcut-priors.measure
+      display_name: Measure
   menus:
     napari/layers/segment:
       - command: napari-graphcut-priors.cells
+      - command: napari-graphcut-priors.edit
       - command: napari-graphcut-priors.tissue_layers
       - command: napari-graphcut-priors.regions
+    napari/layers/measure:
+      - command: napari-graphcut-priors.measure
   sample_data:
     - key: generated_layers
       display_name: Tissue layers (generated)

@@ -1,6 +1,7 @@
 """The edit, propagate and batch commands, on one machine and on a cluster."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -11,10 +12,12 @@ import pandas as pd
 import pytest
 import tifffile
 import zarr
-from drawings import LEFT, click, ring, tubes, two_cells
+from drawings import LEFT, click, dab, iou, noisy, ring, tubes, two_cells
 from tools import labels_of, tool_on
 
 import napari_graphcut_priors as gc
+from napari_graphcut_priors.annotation.packing import packed
+from napari_graphcut_priors.annotation.regions import RegionPainter
 from napari_graphcut_priors.annotation.saver import Saver
 from napari_graphcut_priors.cli import em, main
 from napari_graphcut_priors.io import files
@@ -151,12 +154,20 @@ side = 30_000
 image = np.lib.stride_tricks.as_strided(np.random.rand(2 * side), (side, side), (8, 8))
 line = gc.Marks([(n, n) for n in range(0, side, 100)], np.arange(side // 100) // 150 + 1)
 blank = np.broadcast_to(np.uint8(0), image.shape)
+two = gc.Marks([(9, 9), (8900, 8900)], [1, 2])
+dot = np.ones((1, 1, 1), bool)
+corners = [gc.Patch(np.s_[0:1, n : n + 1, n : n + 1], dot, 1) for n in (0, side - 1)]
 calls = [
     lambda: gc.segment_em(image, line),
     lambda: gc.edit(image, blank, line),
     lambda: gc.edit(image, blank, gc.Marks([(9, 9)])).labels,
+    lambda: gc.propagate(image[None], gc.Result((1, side, side), "u1", "local", corners)),
+    lambda: gc.segment_layers(image[:9000, :9000], two),
+    lambda: gc.segment_regions(image[:9000, :9000], two),
+    lambda: gc.segment_shapes(image[:4000, :4000], gc.Marks([(9, 9), (3900, 3900)]), np.eye(9) < 1),
+    lambda: gc.measure.thickness(blank[:9000, :9000], 1),
 ]
-gc.edit(image, blank, gc.Marks([(9, 9)]))
+[getattr(gc, name) for name in gc.__all__], gc.edit(image, blank, gc.Marks([(9, 9)]))
 limit = psutil.Process().memory_info().vms + 2**29
 resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
 for call in calls:
@@ -171,5 +182,24 @@ for call in calls:
 @pytest.mark.skipif(sys.platform != "linux", reason="the cap is Linux's")
 def test_under_a_memory_cap_each_method_refuses_with_a_remedy():
     lines = subprocess.check_output([sys.executable, "-c", CAPPED], text=True).splitlines()
-    assert len(lines) > 2
-    assert all("GB are free. " in line or "within a window" in line for line in lines), lines
+    assert len(lines) == 8
+    assert all(re.search(r"needs .* GB.*\. (Crop|Edit less|Use)", line) for line in lines), lines
+
+
+def test_layers_regions_and_shapes_run_in_a_batch_with_a_panels_settings():
+    disc = dab((96, 96), (48, 48), 20)
+    for name in ("images", "seeds", "one"):
+        Path(name).mkdir()
+    tifffile.imwrite("images/a.tif", noisy(60 + 120 * disc))
+    Path("seeds/a.csv").write_text("y,x,id\n48,48,2\n44,44,2\n5,5,1\n90,90,1\n5,90,1")
+    Path("one/a.csv").write_text("y,x,id\n48,48,2\n44,44,2")
+    tool = tool_on(disc, kind=RegionPainter)
+    tool.add_template(packed([disc]))
+    labels_of(tool)
+    Saver(tool.document, Path("work.graphcut")).flush()
+    for command, seeds in [("layers", "seeds"), ("regions", "seeds"), ("shapes", "one")]:
+        assert (
+            run(f"batch {command} images --seeds {seeds} --settings work.graphcut -o {command}")
+            == 0
+        )
+        assert iou(tifffile.imread(f"{command}/labels/a.tif") == 2, disc) > 0.9

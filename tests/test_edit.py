@@ -158,10 +158,11 @@ def test_lazy_read_only_labels_across_chunk_borders(tmp_path):
 
 def test_only_a_window_of_the_labels_is_read():
     image, cell = ring()
-    huge = [
-        da.pad(da.from_array(a), (0, 40_000), "constant", constant_values=a[0, 0])
-        for a in (image, np.uint8(cell & (COLUMN < 64)))
-    ]
+    huge = []
+    for values in (image, np.uint8(cell & (COLUMN < 64))):
+        layout = {"shape": (10**6, 10**6), "chunks": (256, 256), "fill_value": values[0, 0]}
+        huge.append(zarr.create_array({}, dtype="u1", **layout))
+        huge[-1][:128, :128] = values
     result = gc.edit(*huge, click(64, 80), boundary="dark")
     assert iou(result[slice(0, 128), slice(0, 128)], cell) > 0.95
 

@@ -141,7 +141,8 @@ def test_grey_saved_as_colour_is_grey(name, mode):
         picture = Image.fromarray(np.argsort(order).astype(np.uint8)[GREY])
         picture.putpalette(order.repeat(3).tolist())
     picture.save(name)
-    image, channel_axis = files.read_image(Path(name))
+    opened = files.open_image(Path(name))
+    image, channel_axis = np.asarray(opened.array), opened.channel_axis
     assert channel_axis is None
     assert np.array_equal(image >> 8 * (image.itemsize - 1), GREY)
     assert np.array_equal(files.read_labels(Path(name)), np.array(picture) if mode == "P" else GREY)
@@ -150,7 +151,7 @@ def test_grey_saved_as_colour_is_grey(name, mode):
 def test_colours_keep_their_bits_and_are_no_labels():
     colours = np.ascontiguousarray(STACK[:3].transpose(1, 2, 0))
     Path("a.png").write_bytes(imagecodecs.png_encode(colours))
-    assert np.array_equal(files.read_image(Path("a.png"))[0], colours)
+    assert np.array_equal(files.open_image(Path("a.png")).array, colours)
     with pytest.raises(ValueError, match="one id per pixel"):
         files.read_labels(Path("a.png"))
     iio.imwrite("a.jpg", GREY // 64)

@@ -1,10 +1,10 @@
 """The Regions panel, in a real window."""
 
 import numpy as np
+from drawings import dab, noisy
 from figures import TEMPLATES, dumbbell, iou, occluded
 
 import napari_graphcut_priors as gc
-from napari_graphcut_priors.annotation import replay
 from napari_graphcut_priors.annotation.packing import unpacked
 from napari_graphcut_priors.annotation.saver import Saver
 from napari_graphcut_priors.methods.regions_settings import RegionsChoices
@@ -75,7 +75,6 @@ def test_an_object_of_another_layer_becomes_the_template(window, tmp_path, monke
 
     Saver(panel.tool.document, path := tmp_path / "work.graphcut").flush()
     assert gc.load(path).settings(RegionsChoices) == panel.tool.choices
-    monkeypatch.setitem(replay._TOOLS, "RegionPainter", type(panel.tool))
     assert np.array_equal(gc.replay(path, image).labels, window.labels)
 
 
@@ -101,3 +100,20 @@ def test_a_stack_by_slices_in_3d_and_without_strokes(window):
     panel.split()
     window.settle()
     assert "Clear them" in panel.status.text()
+
+
+def test_paint_on_the_labels_themselves_outlasts_the_next_stroke(window):
+    disc = dab((96, 96), (48, 48), 20)
+    window.viewer.add_image(noisy(60 + 120 * disc))
+    panel = window.open("Regions")
+    window.paint((48, 48))
+    window.key("G")
+    window.paint((8, 8), (8, 80))
+    before = window.labels.copy()
+    panel.workspace.labels.paint((85, 85), 1)
+    window.settle()
+    window.paint((85, 10))
+    assert window.labels[[48, 85, 8], [48, 85, 8]].tolist() == [1, 1, 2]
+    window.undo()
+    window.undo()
+    assert np.array_equal(window.labels, before)

@@ -292,5 +292,6 @@ def test_progress_and_cancel():
 
 
 def test_the_api_loads_neither_qt_nor_napari():
-    code = "import sys, napari_graphcut_priors; print({'napari', 'qtpy'} & set(sys.modules))"
+    code = "import sys; from napari_graphcut_priors import *; "
+    code += "print({'napari', 'qtpy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

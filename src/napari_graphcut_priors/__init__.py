@@ -1,61 +1,8 @@
 """Interactive segmentation by graph cuts that know something about the tissue.
 
-Importing this package loads neither Qt nor napari.
+`__init__.pyi` lists the public names. Each is imported on first use, and none loads Qt or napari.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+import lazy_loader
 
-from . import measure, priors
-from .base.control import Cancelled
-from .methods.edit import edit
-from .methods.em import segment_em
-from .methods.fit_models import fit_models
-from .methods.layers import segment_layers
-from .methods.layers_carry import carry_layers
-from .methods.layers_settings import LayersSettings
-from .methods.marks import Marks
-from .methods.propagate import propagate
-from .methods.regions import segment_regions
-from .methods.regions_settings import RegionsSettings, ShapesSettings
-from .methods.result import Patch, Result, Stop
-from .methods.settings import EditSettings, EMSettings, PropagateSettings
-from .methods.shapes import segment_shapes
-
-if TYPE_CHECKING:
-    from .annotation.archive import load
-    from .annotation.replay import replay
-
-
-def __getattr__(name: str) -> Any:
-    """Saved annotations need the file libraries, which most scripts should not wait for."""
-    if module := {"load": "archive", "replay": "replay"}.get(name):
-        return getattr(import_module(f"{__name__}.annotation.{module}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-
-__all__ = [
-    "Cancelled",
-    "EMSettings",
-    "EditSettings",
-    "LayersSettings",
-    "Marks",
-    "Patch",
-    "PropagateSettings",
-    "RegionsSettings",
-    "Result",
-    "ShapesSettings",
-    "Stop",
-    "carry_layers",
-    "edit",
-    "fit_models",
-    "load",
-    "measure",
-    "priors",
-    "propagate",
-    "replay",
-    "segment_em",
-    "segment_layers",
-    "segment_regions",
-    "segment_shapes",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -14,9 +14,9 @@ import numpy as np
 from ..base import boxes
 from ..base.blocks import Block, Blocks
 from ..io.files import replacing
-from ..methods.settings import EMSettings, PropagateSettings, Settings, TissueSettings
+from ..methods.settings import Settings
 from .document import Document, Followed, Record, blank
-from .gestures import Gesture, decoded, encoded
+from .gestures import Gesture, decoded, encoded, settings_named
 from .image import Image
 from .strokes import Sheet
 
@@ -77,15 +77,6 @@ def read_manifest(path: Path) -> dict[str, Any]:
 def read_gestures(path: Path, manifest: dict[str, Any]) -> list[Gesture]:
     parts = (json.loads((path / name).read_bytes()) for name in manifest["gestures"])
     return [Gesture(*decoded(gesture)) for part in parts for gesture in part]
-
-
-def saved_settings(path: Path, kind: type[Settings]) -> dict[str, Any]:
-    """A saved annotation's settings of one kind. Propagation uses those of the cells panel."""
-    saved = read_manifest(path)["settings"]
-    if kind is PropagateSettings:
-        cells = saved.get(EMSettings.__name__, {})
-        return {name: cells[name] for name in cells.keys() & TissueSettings.model_fields.keys()}
-    return saved.get(kind.__name__, {})
 
 
 class Writer:
@@ -243,7 +234,7 @@ def load(path: Path | str, image: Image | None = None) -> Document:
     if manifest["current"]:
         doc.state["current"] = manifest["current"]
     for name, values in manifest["settings"].items():
-        doc.state[name] = Settings.named(name).of(**values)
+        doc.state[name] = settings_named(name, values)
     for name in manifest["objects"]:
         for saved in json.loads((path / name).read_bytes()):
             sheets = tuple(map(_sheet, saved["strokes"]))

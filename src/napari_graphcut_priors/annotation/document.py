@@ -277,6 +277,11 @@ class Document:
 
         self.scheduler.queue(announce)
 
+    def take_back(self, dabs: list[tuple[Box, np.ndarray, Any, Any]]) -> None:
+        """Restore what another brush has written over, leaving no step."""
+        for box, mask, old, _ in reversed(dabs):
+            self._exchange(box, mask, old)
+
     def undo(self) -> None:
         self.scheduler.queue(lambda: self._travel(self.history.undo), undoes=True)
 

@@ -4,8 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..methods.settings import Settings
+from ..methods.layers_settings import LayersSettings
+from ..methods.regions_settings import RegionsChoices
+from ..methods.settings import EditSettings, EMSettings, Settings
 from .strokes import Stroke
+
+_KINDS: tuple[type[Settings], ...] = EMSettings, EditSettings, LayersSettings, RegionsChoices
+_SAVED_SETTINGS = {kind.__name__: kind for kind in _KINDS}
+"""These names are in users' files."""
 
 
 class Gesture(NamedTuple):
@@ -40,9 +46,15 @@ def decoded(value: Any) -> Any:
         case {"stroke": {"points": points, "inks": inks, "axes": axes}}:
             return Stroke(np.array(points, np.intp).T, np.array(inks), tuple(axes))
         case {"settings": [name, values]}:
-            return Settings.named(name).of(**values)
+            return settings_named(name, values)
         case {"keywords": keywords}:
             return {name: decoded(part) for name, part in keywords.items()}
         case list():
             return tuple(map(decoded, value))
     return value
+
+
+def settings_named(name: str, values: dict[str, Any]) -> Settings:
+    if name not in _SAVED_SETTINGS:
+        raise ValueError(f"This release has no {name}. Update napari-graphcut-priors.")
+    return _SAVED_SETTINGS[name].of(**values)

@@ -27,6 +27,7 @@ _REMEMBERED = 32
 class RegionPainter(ClassPainter):
     settings_class = RegionsChoices
     fewest = 1
+    hand_paint_is_stroke = True
 
     def __init__(self, document: Document) -> None:
         super().__init__(document)

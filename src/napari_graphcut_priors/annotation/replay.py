@@ -12,10 +12,11 @@ from .document import BY_HAND, Document
 from .editor import Editor
 from .image import Image
 from .layering import LayerPainter
+from .regions import RegionPainter
 from .tool import Tool
 from .tracer import Tracer
 
-_TOOLS = {tool.__name__: tool for tool in (Tracer, Editor, LayerPainter)}
+_TOOLS = {tool.__name__: tool for tool in (Tracer, Editor, LayerPainter, RegionPainter)}
 
 
 def replay(path: Path | str, image: Any, labels: Any = None) -> Document:

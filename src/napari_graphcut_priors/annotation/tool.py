@@ -34,6 +34,8 @@ class Tool(ABC):
     """
 
     settings_class: ClassVar[type[Settings]]
+    hand_paint_is_stroke: ClassVar[bool] = False
+    """For a tool whose next result would overwrite what is painted on the labels themselves."""
     kind: ClassVar[str] = ""
     """Tools of one kind can share a document. By default, a tool is a kind of its own."""
 

@@ -19,7 +19,7 @@ from ..io.text import POINT_LISTS
 from ..measure.objects import objects
 from . import options as shared
 
-COMMANDS = ("em", "edit", "propagate", "layers")
+COMMANDS = ("em", "edit", "propagate", "layers", "regions", "shapes")
 _OVERLAY_SIDE = 2048
 
 
@@ -97,6 +97,8 @@ def _jobs(options: Namespace) -> list[Namespace]:
     jobs = []
     for image in images:
         job = Namespace(**vars(options) | {name: path.resolve() for name, path in paths.items()})
+        if templates := getattr(options, "templates", None):
+            job.templates = [path.resolve() for path in templates]
         job.image, job.output, job.fault = image, out / "labels" / f"{_stem(image)}.tif", None
         job.quiet, job.scheduler = True, None
         for name, found in by_stem.items():

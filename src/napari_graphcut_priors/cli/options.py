@@ -7,15 +7,20 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ..annotation.archive import read_manifest, saved_settings
 from ..io import files
 from ..io.formats import has_suffix
 from ..io.image import ARBITRARY, MICROMETRES, unit_of
 from ..io.text import POINT_LISTS
 from ..io.writing import check_image_name
-from ..methods.settings import Settings
+from ..methods.settings import Settings, TissueSettings
 
-EXTRA_OUTPUTS = {"confidence"}
+EXTRA_OUTPUTS = {"confidence", "parts", "masks"}
+_PANELS: dict[str, tuple[str, Any]] = {
+    "PropagateSettings": ("EMSettings", TissueSettings.model_fields),
+    "RegionsOptions": ("RegionsChoices", None),
+    "ShapesOptions": ("RegionsChoices", None),
+}
+"""Where a command's settings have another name in a panel: that name, and the fields in common."""
 
 
 def add_image_options(parser: ArgumentParser) -> None:
@@ -132,13 +137,9 @@ def image_arguments(options: Namespace, *more_outputs: str) -> dict[str, Any]:
 def tissue_arguments(options: Namespace, kind: type[Settings], *outputs: str) -> dict[str, Any]:
     """The image, the settings and the masks, for a segmenter that follows membranes."""
     arguments = given_settings(options, kind) | image_arguments(options, *outputs)
-    in_panel_units = options.settings is not None and options.settings.is_dir()
     if (spacing := arguments["spacing"]) and not options.spacing:
         # The file's pixel size gives the proportions only: --membrane-width stays in pixels.
         arguments["spacing"] = [size / min(spacing) for size in spacing]
-    if in_panel_units and arguments.get("membrane_width") and not options.membrane_width:
-        saved_size = min(read_manifest(options.settings)["spacing"])
-        arguments["membrane_width"] *= min(arguments["spacing"] or [1]) / saved_size
     for option, name in [("background",) * 2, ("locked",) * 2, ("probabilities", "boundary")]:
         if path := getattr(options, option, None):
             arguments[name] = read_map(options, path)
@@ -185,6 +186,19 @@ def add_settings(parser: ArgumentParser, kind: type[Settings]) -> None:
         group.add_argument(f"--{field.name.replace('_', '-')}", help=text, **form)
 
 
+def from_panel(options: Namespace, kind: type[Settings]) -> dict[str, Any]:
+    """The settings for `kind` in a saved annotation."""
+    from ..annotation.archive import read_manifest  # slow to import
+
+    manifest = read_manifest(options.settings)
+    panel, shared = _PANELS.get(kind.__name__, (kind.__name__, None))
+    saved = manifest["settings"].get(panel, {})
+    if width := saved.get("membrane_width"):
+        # In pixels, unless --spacing is given.
+        saved["membrane_width"] = width / min(manifest["spacing"]) * min(options.spacing or [1])
+    return {name: value for name, value in saved.items() if shared is None or name in shared}
+
+
 def given_settings(options: Namespace, kind: type[Settings]) -> dict[str, Any]:
     """Those in the `--settings` file, overridden by those given as options."""
     values = {name: getattr(options, name) for name in kind.model_fields}
@@ -192,7 +206,8 @@ def given_settings(options: Namespace, kind: type[Settings]) -> dict[str, Any]:
     if options.settings is None:
         return given
     if options.settings.is_dir():
-        saved = saved_settings(options.settings, kind)
+        saved = from_panel(options, kind)
+        saved = {name: saved[name] for name in saved.keys() & values.keys()}
     else:
         saved = {k.replace("-", "_"): v for k, v in files.read_settings(options.settings).items()}
     if unknown := sorted(set(saved) - set(values)):

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from ..annotation.packing import unpacked
 from ..io import files
 from ..io.writing import check_image_name
 from ..methods.prior_choices import PriorChoices, Target
 from ..methods.settings import Settings
-from .options import given_settings, image_arguments, layout, read_map, read_marks
+from .options import from_panel, given_settings, image_arguments, layout, read_map, read_marks
 
 
 def add_prior_options(parser: ArgumentParser) -> None:
@@ -36,11 +37,19 @@ def segmenter_arguments(options: Namespace, kind: type[Settings], output: str) -
     ticks = {name: settings.pop(name) for name in PriorChoices.model_fields if name in settings}
     choices = PriorChoices.of(**{"match_volume": "volume" in ticks} | ticks)
     target = _target(options, arguments) if options.target else None
+    if target is None and (saved := saved_examples(options, kind, "target")):
+        target = Target(*saved)
     ndim = len(arguments["image"].shape) - (arguments["channel_axis"] is not None)
     priors = choices.priors(target, ndim)
-    if target is not None and not priors:
+    if options.target and not priors:
         raise ValueError("--target has no effect alone. Add a prior, such as --match-volume.")
     return arguments | settings | {"priors": priors}
+
+
+def saved_examples(options: Namespace, kind: type[Settings], name: str) -> list[np.ndarray]:
+    """The "target" or the "templates" that were taken in a panel, if `--settings` has them."""
+    in_panel = options.settings is not None and options.settings.is_dir()
+    return unpacked(from_panel(options, kind).get(name, "")) if in_panel else []
 
 
 def _target(options: Namespace, arguments: dict[str, Any]) -> Target:

@@ -10,7 +10,7 @@ from .options import add_image_options, add_settings, write_output
 from .prior_options import add_prior_options, segmenter_arguments
 
 
-class _Options(PriorChoices, RegionsSettings):
+class RegionsOptions(PriorChoices, RegionsSettings):
     pass
 
 
@@ -19,11 +19,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--seeds", type=Path, help="Class ids. Priors apply to the lowest.")
     parser.add_argument("--parts", type=Path, help="Split the classes, and write their parts here.")
     add_prior_options(parser)
-    add_settings(parser, _Options)
+    add_settings(parser, RegionsOptions)
 
 
 def run(options: Namespace) -> None:
-    arguments = segmenter_arguments(options, _Options, "parts")
+    arguments = segmenter_arguments(options, RegionsOptions, "parts")
     if options.parts:
         arguments["sub_models"] = True
     result = segment_regions(**arguments)

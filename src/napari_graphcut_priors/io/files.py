@@ -15,24 +15,14 @@ __all__ = [
     "check_output",
     "open_image",
     "open_labels",
-    "read_image",
     "read_labels",
     "read_points",
     "read_settings",
     "replacing",
     "write_image",
-    "write_labels",
     "write_overlay",
     "write_table",
 ]
-
-write_labels = write_image
-
-
-def read_image(path: Path) -> tuple[np.ndarray, int | None]:
-    """All the pixels, and the axis that holds channels."""
-    image = open_image(path)
-    return np.asarray(image.array), image.channel_axis
 
 
 def read_labels(path: Path) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+from ..base.memory import SMALLER, require
 from ..methods.inputs import as_array
 from ..methods.marks import as_ids
 
@@ -42,18 +43,12 @@ def check_size(shape: Sequence[int], name: str) -> None:
             f"{name} has {math.prod(shape):,} pixels, and up to {MAX_PIXELS:,} are measured at "
             "once. Crop it, or measure slice by slice."
         )
+    require(40 * math.prod(shape), f"Measuring {name}", SMALLER)
 
 
 def read_labels(labels: Any, name: str = "labels") -> np.ndarray:
     check_size((labels := as_array(labels)).shape, name)
     return as_ids(labels, name)
-
-
-def read_spacing(spacing: Spacing, ndim: int) -> np.ndarray:
-    sizes = np.ones(ndim) if spacing is None else np.asarray(spacing, float)
-    if sizes.shape != (ndim,) or not (np.isfinite(sizes) & (sizes > 0)).all():
-        raise ValueError(f"spacing must be {ndim} positive numbers, one per axis, not {spacing}.")
-    return sizes
 
 
 def read_ids(given: Any, name: str) -> list[int]:

@@ -8,9 +8,9 @@ from scipy.spatial import KDTree
 
 from ..base import boxes
 from ..cues.filters import blur
-from ..methods.inputs import as_array
+from ..methods.inputs import as_array, read_spacing
 from ..methods.marks import Marks, check_shape
-from .inputs import Spacing, check_size, read_labels, read_spacing
+from .inputs import Spacing, check_size, read_labels
 from .settings import MeasureSettings
 
 _RATIO = 1.6

@@ -4,29 +4,25 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.sparse import coo_array, csgraph
-from scipy.spatial import KDTree
 
 from ..base import boxes
 from ..base.boxes import Box
 from ..base.control import Cancel, Progress, stop_if
-from ..base.planes import Plane, Position
+from ..base.planes import Plane
 from ..cues.basins import RIVAL, WALL
 from ..cues.cell import find_cell
-from ..cues.membranes import Appearance, estimate
-from ..cues.picture import Boundary, Picture
-from ..cues.sections import is_volume
+from ..cues.membranes import estimate
+from ..cues.picture import Boundary
 from ..mincut import neighbourhood
 from .em_energy import regions_problem, thesis_problem
 from .em_priors import CellPriors
+from .extent import Part, clusters, parts
 from .given_priors import ObjectPriors, Priors, read_priors
 from .inputs import as_array, read_picture
 from .marks import Marks, check_shape, read_marks
 from .outline import Outline, Problem, outline
 from .result import Patch, Result
 from .settings import EMSettings
-
-_GROUP_TILE = 256
 
 
 def segment_em(
@@ -79,8 +75,6 @@ def segment_em(
         **settings, boundary=boundary if isinstance(boundary, str) else "bright"
     )
     picture, pixel_size = read_picture(image, boundary, spacing, channel_axis)
-    if options.membrane_width is not None:
-        options = options.model_copy(update={"membrane_width": options.membrane_width / pixel_size})
     marks = read_marks(seeds, picture.shape, "seeds")
     if not marks.ids.any():
         raise ValueError("seeds marks no object. Set a pixel inside a cell to an id of 1 or more.")
@@ -98,7 +92,8 @@ def segment_em(
     result = Result(
         picture.shape, marks.ids.dtype, "band" if options.energy == "regions" else "exact"
     )
-    scenes = _scenes(picture, marks, masks, options)
+    found = parts(picture, marks, options.extent, options.given(pixel_size))
+    scenes = [_Scene(part, masks, options) for part in found if part.marks.ids.any()]
     jobs = [(scene, group) for scene in scenes for group in scene.groups(by_id)]
     for done, (scene, group) in enumerate(jobs, 1):
         stop_if(cancel)
@@ -114,18 +109,12 @@ def segment_em(
 class _Scene:
     """An image or one of its slices, in which objects are cut one after another."""
 
-    def __init__(
-        self,
-        picture: Picture,
-        marks: Marks,
-        masks: dict[str, Any],
-        settings: EMSettings,
-        position: Position,
-    ) -> None:
-        self.picture, self.marks, self.masks = picture, marks, masks
-        self.settings, self.position = settings, position
-        count = settings.neighbours or {2: 8, 3: 6}[len(picture.shape)]
-        self.neighbours = neighbourhood(count, picture.spacing)
+    def __init__(self, part: Part, masks: dict[str, Any], settings: EMSettings) -> None:
+        self.part, self.picture, self.marks = part, part.picture, part.marks
+        self.masks = {name: Plane(mask, part.position) for name, mask in masks.items()}
+        self.settings = settings
+        count = settings.neighbours or {2: 8, 3: 6}[len(self.picture.shape)]
+        self.neighbours = neighbourhood(count, self.picture.spacing)
         self.taken: list[Patch] = []
 
     def groups(self, priors: dict[int, ObjectPriors]) -> list[Marks]:
@@ -133,19 +122,8 @@ class _Scene:
         groups = []
         for label in np.unique(self.marks.ids[self.marks.ids > 0]):
             own = self.marks.where(self.marks.ids == label)
-            if (
-                self.settings.energy == "thesis"
-                or label in priors  # they speak of the object as a whole
-                or np.ptp(own.coordinates, axis=0).max() < _GROUP_TILE
-            ):
-                groups.append(own)
-                continue
-            tiles = (own.coordinates - own.coordinates.min(axis=0)) // _GROUP_TILE
-            tiles, tile_of = np.unique(tiles, axis=0, return_inverse=True)
-            near = KDTree(tiles).query_pairs(2, p=np.inf, output_type="ndarray")
-            links = coo_array((np.ones(len(near)), tuple(near.T)), shape=(len(tiles),) * 2)
-            count, group_of = csgraph.connected_components(links, directed=False)
-            groups += [own.where(group_of[tile_of.ravel()] == group) for group in range(count)]
+            whole = self.settings.energy == "thesis" or label in priors  # they span the object
+            groups += [own] if whole else clusters(own)
         return groups
 
     def segment(
@@ -164,26 +142,24 @@ class _Scene:
             for name, mask in self.masks.items():
                 owners[np.asarray(mask[box]) != 0] = WALL if name == "locked" else RIVAL
             for patch in self.taken:
-                if patch.label != label and boxes.size_of(both := boxes.overlap(patch.box, box)):
-                    owners[boxes.within(both, box)][patch.mask[boxes.within(both, patch.box)]] = (
-                        WALL
-                    )
+                if patch.label != label and boxes.size_of(boxes.overlap(patch.box, box)):
+                    owners[patch.within(box)] = WALL
             return owners
 
         box = boxes.around(own.coordinates)
         mask = own.mask(box)
         if (clashes := others(box)[mask]).any():
-            at = (*self.position[: -len(box)], *own.coordinates[clashes.argmax()].tolist())
+            at = self.part.lifted(own.coordinates[clashes.argmax()])
             name = "locked" if clashes.max() == WALL else "background"
             raise ValueError(f"seeds and {name} both mark {at}. Remove one of the marks.")
 
         spacing = np.multiply(self.picture.spacing, pixel_size)
-        extra = priors and CellPriors(priors, self.picture, self.position, spacing, own)
+        extra = priors and CellPriors(priors, self.picture, self.part.position, spacing, own)
         reach, solution = int(np.abs(list(self.neighbours)).max()), None
         if settings.energy == "thesis":
             problem = thesis_problem(self.picture, own, others, self.neighbours, settings)
             solution = problem, outline(problem, reach, settings.clean_up, cancel)
-        elif look := _appearance(self.picture, own, settings):
+        elif look := estimate(self.picture, own.coordinates, *settings.given(pixel_size)):
             result.estimates[label] = look.in_image_units(pixel_size)
 
             def at_reach(change: float) -> tuple[Problem, Outline]:
@@ -198,33 +174,8 @@ class _Scene:
             problem, found = solution
             if extra:
                 found = extra.applied(problem, found, settings.clean_up, cancel)
-            tight = boxes.around_mask(found.mask)
-            box, mask = boxes.out_of(tight, problem.box), found.mask[tight]
+            box, mask, _ = Patch(problem.box, found.mask, label).tight()
             result.add_energy(found.energy)
             result.cleanup.update(found.cleanup)
         self.taken.append(Patch(box, mask, label))
-        result.patches.append(self.taken[-1].lifted(self.position))
-
-
-def _appearance(picture: Picture, marks: Marks, settings: EMSettings) -> Appearance | None:
-    given = settings.membrane_width, settings.contrast, settings.noise
-    return estimate(picture, marks.coordinates, *given)
-
-
-def _scenes(
-    picture: Picture, marks: Marks, masks: dict[str, Any], settings: EMSettings
-) -> list[_Scene]:
-    objects = marks.where(marks.ids > 0)
-    as_one = len(picture.shape) == 2 or settings.extent == "volume"
-    if not as_one and settings.extent == "auto":
-        look = _appearance(picture, objects.where(np.array([0])), settings)
-        as_one = look is not None and is_volume(picture, objects.coordinates[:1], look.width)
-    if as_one:
-        return [_Scene(picture, marks, masks, settings, (None,) * len(picture.shape))]
-    scenes = []
-    for z in np.unique(objects.coordinates[:, 0]).tolist():
-        here, position = marks.coordinates[:, 0] == z, (z, None, None)
-        flat = Marks(marks.coordinates[here, 1:], marks.ids[here])
-        planes = {name: Plane(mask, position) for name, mask in masks.items()}
-        scenes.append(_Scene(picture.slice(z), flat, planes, settings, position))
-    return scenes
+        result.patches.append(self.taken[-1].lifted(self.part.position))

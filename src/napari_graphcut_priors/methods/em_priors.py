@@ -8,6 +8,7 @@ import numpy as np
 from ..base import boxes
 from ..base.boxes import Box
 from ..base.control import Cancel
+from ..base.masks import dilated
 from ..base.planes import Plane, Position
 from ..cues.cell import Cell
 from ..cues.picture import Picture
@@ -18,7 +19,7 @@ from ..priors import Regional, energy_of
 from ..priors.nonlinear import Term
 from .given_priors import ObjectPriors, pixels_at, scores
 from .marks import Marks
-from .outline import Outline, Problem, cleaned, dilated
+from .outline import Outline, Problem, cleaned
 
 _OTHER_REACHES = (1.5, -1.5, 3.0, -3.0, 6.0, -6.0)
 _CONTENT = 0.5

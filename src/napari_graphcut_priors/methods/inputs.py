@@ -17,6 +17,13 @@ def as_array(given: Any) -> Any:
     return given if hasattr(given, "shape") else np.asarray(given)
 
 
+def read_spacing(spacing: Sequence[float] | np.ndarray | None, ndim: int) -> np.ndarray:
+    sizes = np.ones(ndim) if spacing is None else np.asarray(spacing, float)
+    if sizes.shape != (ndim,) or not (np.isfinite(sizes) & (sizes > 0)).all():
+        raise ValueError(f"spacing must be {ndim} positive numbers, one per axis, not {spacing}.")
+    return sizes
+
+
 def read_picture(
     image: Any, boundary: Boundary | Any, spacing: Sequence[float] | None, channel_axis: int | None
 ) -> tuple[Picture, float]:
@@ -32,9 +39,7 @@ def read_picture(
         if not -ndim - 1 <= channel_axis <= ndim:
             raise ValueError(f"channel_axis {channel_axis} is not an axis of the image.")
         channel_axis %= ndim + 1
-    sizes = np.ones(ndim) if spacing is None else np.asarray(spacing, float)
-    if sizes.shape != (ndim,) or not (np.isfinite(sizes) & (sizes > 0)).all():
-        raise ValueError(f"spacing must be {ndim} positive numbers, one per axis, not {spacing}.")
+    sizes = read_spacing(spacing, ndim)
     relative = tuple(np.round(sizes / sizes.min(), 6).tolist())
     picture = Picture(image, "dark", relative, channel_axis)
     if isinstance(boundary, str):

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage as ndi
 
 from ..base.boxes import Box
 from ..base.control import Cancel
+from ..base.masks import dilated, parts_touching, rim
 from ..mincut import Sites, minimize
 from ..priors import Prior, energy_of
 
@@ -58,28 +58,7 @@ def cleaned(
     return mask, dict(zip(("filled", "dropped"), counts, strict=True))
 
 
-def dilated(mask: np.ndarray, reach: int) -> np.ndarray:
-    """By a square or cube. Shifted slices are many times quicker than scipy's morphology."""
-    grown = mask.copy()
-    for axis in list(range(mask.ndim)) * reach:
-        lines = np.moveaxis(grown, axis, 0)
-        lines[1:] |= lines[:-1]
-        lines[:-1] |= lines[1:]
-    return grown
-
-
-def parts_touching(mask: np.ndarray, marks: np.ndarray) -> np.ndarray:
-    parts, count = ndi.label(mask)
-    if count == 1 and (marks & mask).any():
-        return mask
-    touched = np.zeros(count + 1, bool)
-    touched[parts[marks & mask]] = True
-    return touched[parts]
-
-
 def _without_holes(mask: np.ndarray, barred: np.ndarray) -> np.ndarray:
     """A hole that holds someone else's mark stays."""
-    open_ = np.ones(mask.shape, bool)
-    interior = tuple(slice(1, -1) if size > 1 else slice(None) for size in mask.shape)
-    open_[interior] = barred[interior]
+    open_ = rim(mask.shape) | barred
     return ~parts_touching(~mask, open_) if (open_ > mask).any() else np.ones_like(mask)

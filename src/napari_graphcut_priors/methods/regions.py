@@ -10,12 +10,12 @@ import numpy as np
 from ..base import boxes
 from ..base.boxes import Box
 from ..base.control import Cancel, Progress
+from ..base.masks import dilated
 from ..cues.appearance import Model
 from ..cues.picture import Picture
 from .given_priors import Priors, read_priors
 from .inputs import read_picture
 from .marks import Marks, read_marks
-from .outline import dilated
 from .regions_energy import Solver, Task
 from .regions_grids import Window
 from .regions_settings import RegionsSettings

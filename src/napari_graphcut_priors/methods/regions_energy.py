@@ -9,6 +9,7 @@ from scipy import ndimage as ndi
 
 from ..base import boxes
 from ..base.control import Cancel, stop_if
+from ..base.masks import dilated, parts_touching
 from ..base.memory import SMALLER, require
 from ..cues.appearance import Costs, Model, class_costs
 from ..cues.filters import resize
@@ -17,7 +18,6 @@ from ..optimize.expansion import PottsEnergy, best_labels
 from ..optimize.trust_region import descend_labels
 from ..priors.nonlinear import Term
 from .given_priors import ObjectPriors, pixels_at, scores
-from .outline import dilated, parts_touching
 from .regions_grids import MAX_VALUES, Grid, Window, borders_of
 from .regions_parts import Parts, find_parts
 from .regions_settings import RegionsSettings

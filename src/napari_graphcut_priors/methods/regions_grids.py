@@ -7,6 +7,7 @@ import numpy as np
 
 from ..base import boxes
 from ..base.boxes import Box
+from ..base.masks import dilated
 from ..base.memory import SMALLER, require
 from ..cues.appearance import Samples
 from ..cues.features import colour, noise_level
@@ -14,7 +15,6 @@ from ..cues.filters import blur, resize
 from ..cues.picture import Picture
 from ..mincut import Offset, Sites, neighbourhood
 from ..priors import Contrast
-from .outline import dilated
 
 MAX_VALUES = 300_000_000
 """Pixels × (channels + 2) of a window, and sites × labels of a cut: about 4 GB."""

@@ -27,16 +27,6 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     @classmethod
-    def named(cls, name: str) -> "type[Settings]":
-        """The subclass of that name, which saved files use."""
-        kinds = [cls]
-        for kind in kinds:
-            if kind.__name__ == name:
-                return kind
-            kinds += kind.__subclasses__()
-        raise ValueError(f"This release has no {name}. Update napari-graphcut-priors.")
-
-    @classmethod
     def described(cls) -> Iterator[Described]:
         types = {"number": float, "integer": int, "string": str, "boolean": bool}
         for name, schema in cls.model_json_schema()["properties"].items():

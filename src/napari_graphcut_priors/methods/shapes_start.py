@@ -9,6 +9,7 @@ from scipy import ndimage as ndi
 from ..base import boxes
 from ..base.boxes import Box
 from ..base.control import Cancel, stop_if
+from ..base.masks import dilated, parts_touching
 from ..base.memory import SMALLER, require
 from ..cues.features import colour, noise_level
 from ..cues.filters import blur
@@ -16,7 +17,6 @@ from ..cues.geodesic import geodesic
 from ..cues.nearness import frame_of, slope_of
 from ..cues.picture import Picture
 from .marks import Marks
-from .outline import dilated, parts_touching
 from .windows import reaches_open_side
 
 MAX_PIXELS = 2**24

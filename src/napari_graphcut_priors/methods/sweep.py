@@ -13,6 +13,7 @@ from ..base import boxes
 from ..base.boxes import Box
 from ..base.control import Cancel, stop_if
 from ..base.masks import dilated
+from ..base.memory import SMALLER, require
 from ..base.parallel import Spread
 from .follow import Follower, Move, Step
 from .result import Patch, Stop
@@ -42,6 +43,7 @@ class Found(NamedTuple):
 def united(patches: Iterable[Patch]) -> Patch:
     first, *rest = patches
     box = reduce(boxes.union, (patch.box for patch in rest), first.box)
+    require(8 * boxes.size_of(box), f"The outline of object {first.label}", SMALLER)
     mask = reduce(np.logical_or, (patch.within(box) for patch in rest), first.within(box))
     return Patch(box, mask, first.label)
 

@@ -7,6 +7,7 @@ import maxflow
 import numpy as np
 
 from ..base.control import Cancel, stop_if
+from ..base.memory import SMALLER, require
 from . import flow, network
 from .energy import BinaryEnergy
 
@@ -39,6 +40,7 @@ def minimize(energy: BinaryEnergy, *, solver: Solver = "auto", cancel: Cancel = 
     costs = edges + energy.node_count
     if costs > MAX_EDGES:
         raise ValueError(f"The graph has {costs:,} edges, over {MAX_EDGES:,}. Cut a smaller part.")
+    require((8 if _is_lattice(energy) else 60) * edges + 30 * energy.node_count, "The cut", SMALLER)
     if (energy.fixed_inside & energy.fixed_outside).any():
         raise ValueError("The hard constraints put a site both inside and outside.")
     if solver == "auto":
@@ -62,6 +64,11 @@ def minimize(energy: BinaryEnergy, *, solver: Solver = "auto", cancel: Cancel = 
         scale /= 16
 
 
+def _is_lattice(energy: BinaryEnergy) -> bool:
+    whole_grid = energy.sites.index is None and len(energy.sites.shape) <= 4
+    return whole_grid and not (energy.arcs or energy.extras)
+
+
 def _is_feasible(energy: BinaryEnergy, cut: Cut) -> bool:
     if (energy.fixed_inside > cut.inside).any() or (energy.fixed_outside & cut.inside).any():
         return False
@@ -69,8 +76,7 @@ def _is_feasible(energy: BinaryEnergy, cut: Cut) -> bool:
 
 
 def _inside_nodes(energy: BinaryEnergy, scale: float, solver: Solver, cancel: Cancel) -> np.ndarray:
-    whole_grid = energy.sites.index is None and len(energy.sites.shape) <= 4
-    if solver == "kernel" and whole_grid and not (energy.arcs or energy.extras):
+    if solver == "kernel" and _is_lattice(energy):
         return flow.source_side(network.lattice(energy, scale), cancel)
     supply, edges = network.supplies(energy, scale), network.edge_list(energy, scale)
     if solver == "kernel":

@@ -1,6 +1,6 @@
 """The layer that the user paints strokes on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from ..annotation.document import blank
 from ..annotation.strokes import BACKGROUND_INK, OBJECT_INK, SPLIT_INK, Sheet, Stroke
 from ..base import boxes
 from ..base.blocks import Blocks
+from ..base.boxes import Box
 from .layers import dabs, placement, redraw, shown_axes, unfinished_stroke
 
 INK_COLOURS = {OBJECT_INK: "#ffd400", BACKGROUND_INK: "#00a2ff", SPLIT_INK: "#ff6ec7"}
@@ -82,9 +83,13 @@ class Canvas:
             self.layer.data = self._data
 
     def _stroke(self, atoms: list[Any]) -> Stroke:
-        parts = [
-            (np.argwhere(mask) + boxes.starts(box), np.broadcast_to(new, mask.sum()))
-            for box, mask, _, new in dabs(self.layer, atoms)
-        ]
-        points, inks = map(np.concatenate, zip(*parts, strict=True))
-        return Stroke(points, inks, shown_axes(self.layer))
+        return stroke_of(dabs(self.layer, atoms), shown_axes(self.layer))
+
+
+def stroke_of(painted: Iterable[tuple[Box, np.ndarray, Any, Any]], axes: tuple[int, ...]) -> Stroke:
+    parts = [
+        (np.argwhere(mask) + boxes.starts(box), np.broadcast_to(new, mask.sum()))
+        for box, mask, _, new in painted
+    ]
+    points, inks = map(np.concatenate, zip(*parts, strict=True))
+    return Stroke(points, inks, axes)

@@ -12,6 +12,7 @@ from napari.components import ViewerModel
 from numpy.typing import ArrayLike
 from qtpy.QtCore import QObject, Qt, Signal
 
+from ..annotation.classes import MAX_CLASSES
 from ..annotation.document import Document
 from ..annotation.strokes import OBJECT_INK, Sheet, Stroke
 from ..annotation.tool import Tool
@@ -21,7 +22,7 @@ from ..base.boxes import Box
 from ..base.masks import eroded
 from ..base.planes import Position, crosses, extent, free_axes
 from ..methods.result import Patch
-from .canvas import HIGHLIGHT_INK, Canvas
+from .canvas import HIGHLIGHT_INK, Canvas, stroke_of
 from .keeper import Keeper
 from .layers import (
     PLACEMENT,
@@ -282,7 +283,13 @@ class Workspace:
             redraw(self.labels, box)
 
     def _on_hand_paint(self, event: Any) -> None:
-        self.document.painted_by_hand(list(dabs(self.labels, event.value)))
+        doc, painted = self.document, list(dabs(self.labels, event.value))
+        tool = next((tool for tool in self._tools.values() if tool.hand_paint_is_stroke), None)
+        if tool is None or max(np.max(new) for *_, new in painted) > MAX_CLASSES:
+            doc.painted_by_hand(painted)
+        else:
+            doc.scheduler.queue(lambda: doc.take_back(painted))
+            tool.paint(stroke_of(painted, shown_axes(self.labels)))
 
     def _on_labels_widened(self) -> None:
         if self.labels.data is not self.document.labels:
