@@ -4,6 +4,7 @@ import subprocess
 import sys
 import threading
 from functools import cache
+from importlib import import_module
 
 from numba.core import event
 
@@ -33,6 +34,7 @@ def warm_up(module: str) -> None:
     That loads them from disk. Compiling holds the GIL, so a child process does that.
     """
     exercise = sys.modules[module].exercise
+    import_module("zarr")  # now, or the first autosave would stall the window in mid-stroke
     try:
         with event.install_listener("numba:compile", _Refusal()):
             exercise()

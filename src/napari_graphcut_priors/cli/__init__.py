@@ -1,6 +1,8 @@
 """The `graphcut-priors` command."""
 
 import argparse
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -35,3 +37,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return options.run(options) or 0
     except (ValueError, OSError, MemoryError) as error:
         parser.exit(1, f"{parser.prog}: {error}\n")
+
+
+def start() -> int:
+    """`main` as a process. Garbage collection would take a third of a short run."""
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    return main()

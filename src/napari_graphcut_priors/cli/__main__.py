@@ -1,3 +1,3 @@
-from . import main
+from . import start
 
-raise SystemExit(main())
+raise SystemExit(start())

@@ -54,7 +54,7 @@ class CellsPanel(Panel[Tracer]):
         self.row(self.stack_controls)
         self._confidences: dict[int, float] = {}
         self._visited = False
-        self._replot = delayed(self, 100, self._plot)
+        self._replot = delayed(self, 250, self._plot)
         self.listening.add((self.viewer.dims.events.point, self._on_scroll))
         self.start()
 

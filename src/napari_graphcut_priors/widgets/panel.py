@@ -1,5 +1,6 @@
 """What every painting panel has: layer pickers, buttons with keys, settings and a status line."""
 
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any, ClassVar, Generic, TypeVar, cast
@@ -42,7 +43,7 @@ class Panel(QWidget, Generic[T]):
         self.workspace: Workspace | None = None
         self._keys: dict[str, Callable[..., None]] = {}
         self.ink_buttons: dict[int, Any] = {}
-        self._message, self._busy = "", False
+        self._message, self._busy, self._progress_shown = "", False, 0.0
         self.listening, self._of_workspace = Connections(self), Connections(self)
 
         self.image_picker = widgets.ComboBox(
@@ -333,8 +334,10 @@ class Panel(QWidget, Generic[T]):
         self._show_status()
 
     def _on_progress(self, done: int, total: int) -> None:
-        self.progress.setRange(0, total)
-        self.progress.setValue(done)
+        if time.monotonic() > self._progress_shown + 0.1:  # each update repaints the window
+            self._progress_shown = time.monotonic()
+            self.progress.setRange(0, total)
+            self.progress.setValue(done)
 
     def _show_status(self) -> None:
         busy = self._busy and not self._slow.isActive()
