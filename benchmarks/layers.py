@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Score segment_layers on cases that run.py does not have, one JSON line each.
 
-python benchmarks/layers.py wave blood_cells axons nuclei brain --overlays /tmp/overlays
+python benchmarks/layers.py wave blood_cells axons nuclei brain --overlays overlays
 """
 
 import argparse

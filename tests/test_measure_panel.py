@@ -117,3 +117,18 @@ def test_it_follows_the_image_in_use_and_edits_on_other_slices(window):
     workspace.document.changed.emit()
     assert settled(window, panel).chart.table["pixels"].sum() == (labels.data == 2).sum() > 10_800
     window.settle()
+
+
+def test_a_typed_pixel_size_gives_micrometres_and_keeps_the_layers_together(window):
+    bands = np.digitize(np.indices((60, 80))[0], [20, 30]) + 1
+    window.viewer.add_image(50 * bands, translate=(6, 0))
+    workspace = window.open("Outline cells").workspace
+    labels = window.viewer.add_labels(bands, translate=(6, 0))
+    panel = opened(window)
+    panel.labels.value = labels
+    for typed, said in [("3,9", "decimal points"), ("2 5", "(µm): 2 = 20")]:
+        panel.pixel_size.value = typed
+        settled(window, panel).pixel_size.native.returnPressed.emit()
+        assert said in settled(window, panel).status.text()
+    assert {(*layer.scale, *layer.translate) for layer in window.viewer.layers} == {(2, 5, 12, 0)}
+    assert workspace.document.image.spacing == (2, 5)

@@ -1,5 +1,6 @@
 """Have the compiled kernels ready before the first stroke, without stalling the window."""
 
+import gc
 import subprocess
 import sys
 import threading
@@ -28,13 +29,22 @@ class _Refusal(event.Listener):
 
 
 @cache
+def make_room() -> None:
+    """Take the one-off pauses now, as a panel opens, so that they cannot fall into a stroke.
+
+    The first autosave imports zarr, and so many new objects set off a full garbage collection.
+    """
+    import_module("zarr")
+    gc.collect()
+
+
+@cache
 def warm_up(module: str) -> None:
     """Call the `exercise` of a tool's module, which uses each kernel that the tool does.
 
     That loads them from disk. Compiling holds the GIL, so a child process does that.
     """
     exercise = sys.modules[module].exercise
-    import_module("zarr")  # now, or the first autosave would stall the window in mid-stroke
     try:
         with event.install_listener("numba:compile", _Refusal()):
             exercise()

@@ -40,8 +40,14 @@ def whole(shape: Sequence[int]) -> Box:
 
 def as_box(index: tuple[int | slice, ...], shape: Sequence[int]) -> Box:
     """The box that an index of integers and plain slices covers."""
-    spans = (i if isinstance(i, slice) else slice(i, i + 1) for i in index)
-    return tuple(slice(*s.indices(n)[:2]) for s, n in zip(spans, shape, strict=True))
+    box = []
+    for part, size in zip(index, shape, strict=True):
+        span = range(size)[part]
+        span = span if isinstance(span, range) else range(span, span + 1)
+        if span.step != 1:
+            raise IndexError("Only integers and slices without a step can be used here.")
+        box.append(slice(span.start, max(span.start, span.stop)))
+    return tuple(box)
 
 
 def around(coordinates: np.ndarray) -> Box:

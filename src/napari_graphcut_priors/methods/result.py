@@ -126,8 +126,9 @@ class Result:
         meets = ((self._corners[0] < stops(box)) & (self._corners[1] > starts(box))).all(axis=1)
         return [self.patches[number] for number in np.flatnonzero(meets)]
 
-    def __getitem__(self, index: tuple[int | slice, ...]) -> np.ndarray:
+    def __getitem__(self, index: Any) -> np.ndarray:
         """A box or a plane of the labels, without building the rest."""
+        index = index if isinstance(index, tuple) else (index,)
         index += (slice(None),) * (len(self.shape) - len(index))
         box = as_box(index, self.shape)
         if self.base is None:

@@ -19,8 +19,8 @@ from ..measure.settings import MeasureSettings
 from ..measure.survey import Survey, measurable
 from .forms import SettingsForm
 from .layers import unwrapped
-from .measured import Overlays, Place
-from .parts import delayed, plain_label
+from .measured import Overlays, Place, calibrate
+from .parts import Connections, delayed, plain_label
 from .plot import LinePlot, Series
 from .table import TableView
 from .workspace import Workspace
@@ -42,7 +42,8 @@ class MeasurePanel(QWidget):
         self.chart: Chart | None = None
         self._place: Place
         self._unit, self._settings = "", MeasureSettings()
-        self._overlays, self._watched = Overlays(self.viewer), list[Any]()
+        self._overlays = Overlays(self.viewer)
+        self._listening, self._watched = Connections(self), Connections(self)
         self._slider = self.viewer.dims.point
         self.scheduler = Scheduler(lambda: None)
         self.scheduler.wake = self._woken.emit
@@ -54,8 +55,8 @@ class MeasurePanel(QWidget):
         self._refresh_pickers()
         events = self.viewer.layers.events
         for emitter in (events.inserted, events.removed, events.moved, events.renamed):
-            emitter.connect(self._on_layers_changed)
-        self.viewer.cursor.events.position.connect(self._on_pointer)
+            self._listening.add((emitter, self._on_layers_changed))
+        self._listening.add((self.viewer.cursor.events.position, self._on_pointer))
 
     def _build(self) -> None:
         def picker(label: str, tooltip: str, *kinds: type, first: tuple[str, ...] = ()) -> Any:
@@ -67,6 +68,12 @@ class MeasurePanel(QWidget):
         self.labels = picker("Labels", "Its scale gives the units.", layers.Labels)
         self.ids = widgets.LineEdit(label="Layers", tooltip="Ids or ranges, such as 2 or 1-4, 6.")
         self.ids.native.setPlaceholderText("all with two borders")
+        self.pixel_size = widgets.LineEdit(
+            label="Pixel size, µm",
+            tooltip="One number, or one per axis such as 3.9 11.7. It sets the layers' scale.",
+        )
+        self.pixel_size.native.setPlaceholderText("as the layer says")
+        self.pixel_size.native.returnPressed.connect(self._on_pixel_size)
         self.together = widgets.CheckBox(text="As one layer", tooltip="Measure their total.")
         self.volume = widgets.CheckBox(text="In 3D", tooltip="Not only the slice on the screen.")
         self.quantity = widgets.ComboBox(label="Measure", choices=_QUANTITIES)
@@ -79,7 +86,9 @@ class MeasurePanel(QWidget):
             widgets=[self.together, self.volume], layout="horizontal", labels=False, label=" "
         )
         chosen = [self.labels, self.ids, options, self.quantity, self.nuclei, self.image]
-        self._top = widgets.Container(widgets=[*chosen, *self.form.controls.values()])
+        self._top = widgets.Container(
+            widgets=[self.pixel_size, *chosen, *self.form.controls.values()]
+        )
         self._top.margins = options.margins = (0, 0, 0, 0)
         for control in chosen:
             control.changed.connect(self._on_choice)
@@ -121,6 +130,13 @@ class MeasurePanel(QWidget):
             self._on_choice()
         self._watch()
 
+    def _on_pixel_size(self) -> None:
+        if self.labels.value is not None:
+            try:
+                calibrate(self.viewer, self.labels.value, self.pixel_size.value)
+            except ValueError as error:
+                self.status.setText(str(error))
+
     def _on_settings(self, settings: Any) -> None:
         self._settings = settings
         self._on_choice()
@@ -144,19 +160,17 @@ class MeasurePanel(QWidget):
         self._invalidate()
 
     def _watch(self) -> None:
-        for emitter in self._watched:
-            emitter.disconnect(self._on_data)
-        self._watched = []
+        self._watched.clear()
+        emitters = []
         for picker in (self.labels, self.nuclei, self.image):
             layer = picker.value
             if not isinstance(layer, layers.Layer) or picker.native.isHidden():
                 continue
             painted = _PAINTING if isinstance(layer, layers.Labels) else ()
-            self._watched += [layer.events[name] for name in _EVENTS + painted]
+            emitters += [layer.events[name] for name in _EVENTS + painted]
             if painted and (workspace := Workspace.of(layer)):  # it also writes off the screen
-                self._watched.append(workspace.document.changed)
-        for emitter in self._watched:
-            emitter.connect(self._on_data)
+                emitters.append(workspace.document.changed)
+        self._watched.add(*((emitter, self._on_data) for emitter in emitters))
 
     def _on_data(self, event: Any = None) -> None:
         scrolled, self._slider = self._slider != self.viewer.dims.point, self.viewer.dims.point

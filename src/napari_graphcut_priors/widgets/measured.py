@@ -11,6 +11,7 @@ from napari.components import ViewerModel
 from ..base import boxes
 from ..base.planes import Plane, Position, free_axes, lift
 from ..measure.inputs import check_size
+from ..methods.inputs import read_spacing
 from .layers import finest, placement, shown_axes
 from .plot import COLOURS
 
@@ -45,7 +46,7 @@ class Place:
         if not all(units[axis].is_compatible_with(unit) for axis in self.axes):
             raise ValueError(f"The axes of {self.layer.name} have unlike units. Measure a slice.")
         spacing = [float((sizes[axis] * units[axis]).m_as(unit)) for axis in self.axes]
-        if unit.dimensionless:
+        if unit.dimensionless or str(unit) == "pixel":
             return spacing, "pixel" if np.allclose(spacing, 1) else "scaled pixel"
         return spacing, f"{unit:~}"
 
@@ -158,3 +159,21 @@ class Overlays:
             selected = set(self._viewer.layers.selection) - {layer}
             self._viewer.layers.remove(layer)
             self._viewer.layers.selection = selected
+
+
+def calibrate(viewer: ViewerModel, labels: layers.Labels, typed: str) -> None:
+    """Give the labels, and each layer on their grid, a pixel size in micrometres."""
+    try:
+        sizes = read_spacing(
+            np.broadcast_to(np.array(typed.split(), float), labels.ndim), labels.ndim
+        )
+    except ValueError:
+        raise ValueError(
+            f"Give 1 or {labels.ndim} positive numbers, with spaces between and decimal points."
+        ) from None
+    before = np.array(labels.scale)
+    for layer in [x for x in viewer.layers if np.array_equal(x.scale, before)]:
+        if np.array_equal(layer.scale, before):  # or else it has followed its image already
+            layer.scale, layer.translate = sizes, layer.translate * sizes / before
+        layer.units = ("µm",) * labels.ndim
+    viewer.reset_view()

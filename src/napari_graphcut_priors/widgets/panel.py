@@ -16,6 +16,7 @@ from superqt import QCollapsible
 from ..annotation.copying import copied
 from ..annotation.strokes import OBJECT_INK
 from ..annotation.tool import Tool
+from ..annotation.warmup import make_room
 from ..methods.settings import Settings
 from .canvas import INK_COLOURS
 from .file_bar import FileBar
@@ -39,6 +40,7 @@ class Panel(QWidget, Generic[T]):
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__()
+        make_room()
         self.viewer: ViewerModel = unwrapped(napari_viewer)
         self.workspace: Workspace | None = None
         self._keys: dict[str, Callable[..., None]] = {}

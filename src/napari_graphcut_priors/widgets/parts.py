@@ -38,7 +38,7 @@ class _Tall(QScrollArea):
 
     def minimumSizeHint(self) -> Any:
         content: Any = self.widget()
-        return QSize(content.minimumSizeHint().width() + 14, 150)
+        return QSize(content.minimumSizeHint().width() + 22, 150)
 
     def sizeHint(self) -> Any:
         content: Any = self.widget()
