@@ -126,7 +126,7 @@ def test_a_typed_pixel_size_gives_micrometres_and_keeps_the_layers_together(wind
     labels = window.viewer.add_labels(bands, translate=(6, 0))
     panel = opened(window)
     panel.labels.value = labels
-    for typed, said in [("3,9", "decimal points"), ("2 5", "(µm): 2 = 20")]:
+    for typed, said in [("3,9", "decimal points"), ("2 5", "averages 20 µm")]:
         panel.pixel_size.value = typed
         settled(window, panel).pixel_size.native.returnPressed.emit()
         assert said in settled(window, panel).status.text()
