@@ -1,10 +1,11 @@
-"""Fit the weights with which `cues/merging.py` judges a border, and write `merging.json`.
+"""Fit the weights with which `cues/merging.py` judges a border, and write them beside it.
 
-    python benchmarks/fit_merging.py
+    python benchmarks/fit_merging.py lines
+    python benchmarks/fit_merging.py edges
 
-The robot clicks in the first half of each data set's slices and in generated images, all at
-varied scale, contrast and noise. Borders met on the way are labelled from the ground truth. Each
-round clicks with the weights of the round before, so the fit sees the cases that it leads to.
+The robot clicks in generated images and, for lines, in the first half of each data set's slices,
+all at varied scale, contrast and noise. Borders met on the way are labelled from the ground truth.
+Each round clicks with the weights of the round before, so the fit sees the cases that it leads to.
 """
 
 import argparse
@@ -84,7 +85,44 @@ def drawn(rng):
     return np.where(outline & ~gaps, 40, ground), truth * ~outline, "dark"
 
 
-SOURCES = {vnc: 0.36, medulla: 0.38, volume: 0.03, generated: 0.08, drawn: 0.15}
+def blobs(rng):
+    """Soft, mottled objects, each of its own brightness, some touching, on uneven ground."""
+    shape = (200, 200) if rng.random() < 0.9 else (56, 56, 56)
+    grid = np.moveaxis(np.indices(shape), 0, -1)
+    size, soft = np.exp(rng.uniform(np.log(6), np.log(shape[0] / 4))), rng.uniform(0, 2.5)
+    truth, image = np.ones(shape, int), np.zeros(shape, np.float32)
+
+    def mottle(grain):
+        field = resize(rng.normal(size=[int(n / grain) + 3 for n in shape]), shape, 0.6)
+        return field / field.std()
+
+    bumps, grain = (
+        1 + rng.uniform(0, 0.15) * mottle(size),
+        rng.uniform(0, 0.2) * mottle(rng.uniform(2, 6)),
+    )
+    for label in range(2, 3 + min(int(0.1 * np.prod(shape) / size ** len(shape)), 40)):
+        away = (grid - rng.uniform(0, shape)) @ np.linalg.qr(rng.normal(size=(len(shape),) * 2))[0]
+        away = np.linalg.norm(away / (size * rng.uniform(0.7, 1.4, len(shape))), axis=-1) * bumps
+        if (body := away < 1).any() and (truth[body] > 1).mean() < 0.1:
+            body &= truth == 1
+            truth[body] = label
+            dome = 1 - rng.uniform(0, 0.5) * away[body] ** 2
+            image[body] = np.exp(rng.uniform(-1.8, 0)) * dome * (1 + grain[body])
+    image = blur(image, soft) + 0.015 * mottle(40) + rng.normal(0, rng.uniform(0, 0.05), shape)
+    image = 30 + 190 * (image if rng.random() < 0.7 else 1 - image)
+    return image.clip(0), truth, "edge"
+
+
+def steps(rng):
+    while (made := drawn(rng))[2] != "edge":
+        pass
+    return made
+
+
+SOURCES = {
+    "lines": {vnc: 0.36, medulla: 0.38, volume: 0.03, generated: 0.08, drawn: 0.15},
+    "edges": {blobs: 0.75, steps: 0.25},
+}
 
 
 def varied(image, truth, rng):
@@ -106,8 +144,8 @@ def borders_met(job):
     """Rows of traits, then whether the border lies within one cell, then how much that matters."""
     seed, weights, sources = job
     rng = np.random.default_rng(seed)
-    shares = np.array([SOURCES[source] for source in sources])
-    source = rng.choice(sources, p=shares / shares.sum())
+    shares = np.array(list(sources.values()))
+    source = rng.choice(list(sources), p=shares / shares.sum())
     image, truth, boundary = source(rng)
     image, truth = varied(image, truth, rng)
     picture, rows = Picture(image, boundary, (1,) * image.ndim), []
@@ -164,7 +202,7 @@ def borders_met(job):
             owners = np.zeros(maps.dark.shape, np.uint8)
             owners[on_grid(window.box, marks, owners.shape)] = OBJECT
             labels, graph = basins(maps, owners)
-            merging.merge(graph, image.ndim, -0.7, judge=judge_in(window.box, labels))
+            merging.merge(graph, image.ndim, judge_in(window.box, labels), -0.7)
     rows = np.concatenate([np.zeros((0, merging.TRAITS + 2)), *rows], dtype=np.float32)
     return rows[rows[:, -1] > 0]
 
@@ -188,9 +226,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--without", nargs="*", default=[], help="sources to leave out")
     parser.add_argument("--images", type=int, nargs="+", default=[100, 400, 1100], help="per round")
-    parser.add_argument("--output", type=Path, default=Path(merging.__file__).with_suffix(".json"))
+    parser.add_argument("kind", choices=SOURCES)
     args = parser.parse_args()
-    sources = [source for source in SOURCES if source.__name__ not in args.without]
+    sources = {
+        s: share for s, share in SOURCES[args.kind].items() if s.__name__ not in args.without
+    }
     weights, rows = None, []
     with ProcessPoolExecutor() as pool:
         for turn, count in enumerate(args.images):
@@ -199,7 +239,8 @@ def main():
             weights = fitted(np.concatenate(rows), 48, 0.3)
             print(f"round {turn + 1}: {sum(map(len, rows))} borders", flush=True)
     hidden, output = (np.round(part.astype(float), 4).tolist() for part in weights)
-    args.output.write_text(json.dumps({"hidden": hidden, "output": output}) + "\n")
+    path = Path(merging.__file__).with_name(f"merging_{args.kind}.json")
+    path.write_text(json.dumps({"hidden": hidden, "output": output}) + "\n")
 
 
 if __name__ == "__main__":

@@ -9,7 +9,6 @@ from test_measure import band, lattice, ring
 
 from napari_graphcut_priors import measure
 from napari_graphcut_priors.measure.survey import Survey
-from napari_graphcut_priors.widgets.workspace import Workspace
 
 
 def opened(window):
@@ -111,6 +110,8 @@ def test_it_follows_the_image_in_use_and_edits_on_other_slices(window):
     assert np.allclose(settled(window, panel).chart.table["mean"], 10)
 
     window.open("Outline cells").open(image, labels)
+    from napari_graphcut_priors.widgets.workspace import Workspace
+
     workspace = Workspace.of(labels)
     settled(window, panel)
     labels.data[0, 40:] = labels.data[0, 39]

@@ -118,6 +118,12 @@ def test_each_kind_of_boundary():
         assert iou(gc.segment_em(steps, seed, boundary="edge").labels, cell) > 0.97
 
 
+def test_the_edge_of_a_dim_object_counts_beside_a_bright_one():
+    dim, bright = dab((128, 128), (64, 40), 14), dab((128, 128), (64, 90), 14)
+    image = noisy(ndi.gaussian_filter(20.0 + 25 * dim + 220 * bright, 1), 4)
+    assert iou(gc.segment_em(image, click(64, 40), boundary="edge").labels, dim) > 0.85
+
+
 def test_channels():
     image, cell = ring()
     rgba = np.dstack([image, image, image, np.full_like(image, 255)])

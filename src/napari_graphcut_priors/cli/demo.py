@@ -4,6 +4,7 @@ import itertools
 import subprocess
 import sys
 from argparse import ArgumentParser, Namespace
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -20,10 +21,10 @@ _PROBE = (
 
 def why_no_window() -> str | None:
     """Qt aborts a process that it cannot give a window, so a child process tries."""
-    probe = subprocess.run([sys.executable, "-c", _PROBE], capture_output=True, text=True)
+    probe = subprocess.run([sys.executable, "-c", _PROBE], capture_output=True)
     if probe.returncode == 0:
         return None
-    if "QtBindingsNotFoundError" in probe.stderr:
+    if not any(map(find_spec, ("PyQt6", "PySide6", "PyQt5"))):
         return "Qt is not installed; `pip install PyQt6` adds it"
     return "there is no display with OpenGL, or Qt's system libraries are missing"
 

@@ -15,7 +15,7 @@ from .basins import FREE, OBJECT, RIVAL, WALL, basins
 from .filters import resize
 from .geodesic import geodesic
 from .membranes import PIXEL, Appearance, Membranes, membranes, on_grid
-from .merging import merge
+from .merging import fitted_judge, merge
 from .picture import Picture, Window
 
 MAX_WINDOW = 2**24
@@ -148,7 +148,9 @@ def rough_cell(
         cost = 0.02 + np.square(np.maximum(maps.ridge, 0))
         nearest = geodesic(cost, np.where(owners == WALL, FREE, owners))[1]
         sides = np.bincount(labels.ravel(), (nearest == OBJECT).ravel()) > graph.regions[:, 0] / 2
-    region_of, graph = merge(graph, len(shape), least_odds, sides, cancel=cancel)
+    region_of, graph = merge(
+        graph, len(shape), fitted_judge(picture.boundary), least_odds, sides, cancel
+    )
     marked, on_rim = graph.owners == OBJECT, graph.regions[:, -1]
     sprawls = marked & (on_rim > SPRAWL * on_rim.sum())
     members, sprawl = (chosen[region_of].take(labels) for chosen in (marked, sprawls))

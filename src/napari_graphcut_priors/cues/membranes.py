@@ -98,7 +98,7 @@ def estimate(
         return None
     # Where lines are too crowded or noisy to measure, their flanks still show their width.
     width = width or found or membrane_width(plane, spacing, True) or _USUAL_WIDTH
-    return appearance_of(plane, levels, spacing, edges, width, contrast, noise)
+    return appearance_of(plane, levels, spacing, edges, width, contrast, noise, middle[-2:])
 
 
 def appearance_of(
@@ -109,13 +109,17 @@ def appearance_of(
     width: float,
     contrast: float | None,
     noise: float | None,
+    spot: np.ndarray,
 ) -> Appearance | None:
-    """The rest of `estimate`, for a 2D window in which the width is known."""
+    """The rest of `estimate`, for a 2D window around `spot` in which the width is known."""
     span = levels.high - levels.low
     grain = _noise(plane) if noise is None else noise / span
     lines = _line_image(plane, spacing, width, edges)
     smooth = blur(lines, math.sqrt(MIDDLE**2 - FINE**2))
     strength = line_strength(*relief(smooth, MIDDLE))
+    if edges:
+        where = np.array(on_grid(plane.box, spot[None], lines.shape))[:, 0]
+        own_edge = _enclosing_edge(-lines, where)
     if plane.void is not None:
         solid = resize(plane.void, lines.shape) < 0.5
         lines, smooth, strength = lines[solid], smooth[solid], strength[solid]
@@ -128,6 +132,10 @@ def appearance_of(
     # The lower bounds keep noise from passing for membranes where there are few or none.
     depth = max(cytoplasm - float((weight * lines).sum()), 0.25 * float(greys[-1] - greys[0]))
     ridge = max(float((weight * strength).sum()), 0.2 * depth)
+    if edges:  # unlike membranes, edges are as strong as each object happens to be bright
+        share = min(max(own_edge / depth, 0.02), 1)
+        cytoplasm = max(cytoplasm, -0.3 * own_edge)
+        depth, ridge = share * depth, share * ridge
     if contrast is not None:
         depth, ridge = contrast / span, ridge * contrast / span / depth
     return Appearance(levels, width, cytoplasm, depth, ridge, grain)
@@ -173,6 +181,19 @@ def _line_image(
     if not edges:
         return channels[0]
     return -np.sqrt(sum(relief(channel, 1.0).slope ** 2 for channel in channels))
+
+
+def _enclosing_edge(slope: np.ndarray, spot: np.ndarray) -> float:
+    """The slope that most rays from `spot` soon meet; at least well above the usual one."""
+    turns, lengths = np.exp(2j * np.pi * np.arange(32) / 32), np.arange(1, 90)
+    steps = np.multiply.outer(turns, lengths)
+    y, x = (
+        np.clip(np.rint(start + step), 0, size - 1).astype(np.intp)
+        for start, step, size in zip(spot, (steps.real, steps.imag), slope.shape, strict=True)
+    )
+    met = np.sort(np.maximum.accumulate(slope[y, x], axis=1), axis=0)[len(turns) // 2]
+    usual = float(np.sort(slope[::2, ::2], axis=None)[slope[::2, ::2].size // 2])
+    return max(float(met[np.argmax(met / (lengths + 5) ** 0.4)]), 3 * usual)
 
 
 def _as_plane(window: Window) -> Window:

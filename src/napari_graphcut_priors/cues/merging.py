@@ -14,6 +14,7 @@ import numpy as np
 from ..base.control import Cancel, stop_if
 from ..base.jit import kernel
 from .basins import FREE, OBJECT, SUMS, WALL, RegionGraph, add_rows, contracted
+from .picture import Boundary
 
 Judge = Callable[[np.ndarray, RegionGraph, np.ndarray], np.ndarray]
 """From the borders' traits, the graph and each basin's region: the log odds of one cell."""
@@ -24,21 +25,19 @@ TRAITS = SUMS - 1 + 2 * (_REGION_TRAITS + 1) + 4
 
 
 @cache
-def _weights() -> tuple[np.ndarray, ...]:
-    fitted = json.loads(files(__package__).joinpath("merging.json").read_text())
-    return tuple(np.array(fitted[name], np.float32) for name in ("hidden", "output"))
-
-
-def fitted_judge(traits: np.ndarray, graph: RegionGraph, region_of: np.ndarray) -> np.ndarray:
-    return log_odds(traits, *_weights())
+def fitted_judge(boundary: Boundary) -> Judge:
+    name = "merging_edges.json" if boundary == "edge" else "merging_lines.json"
+    fitted = json.loads(files(__package__).joinpath(name).read_text())
+    weights = [np.array(fitted[part], np.float32) for part in ("hidden", "output")]
+    return lambda traits, graph, region_of: log_odds(traits, *weights)
 
 
 def merge(
     graph: RegionGraph,
     ndim: int,
+    judge: Judge,
     least_odds: float = 0.0,
     sides: np.ndarray | None = None,
-    judge: Judge = fitted_judge,
     cancel: Cancel = None,
 ) -> tuple[np.ndarray, RegionGraph]:
     """Each basin's region, and their graph, once no border has log odds of `least_odds`.

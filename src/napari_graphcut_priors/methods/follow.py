@@ -21,6 +21,7 @@ from ..cues.membranes import (
     estimate,
     membranes,
 )
+from ..cues.merging import fitted_judge
 from ..cues.picture import Picture, Window
 from ..mincut import Sites, minimize, neighbourhood
 from ..priors import Regional, energy_of
@@ -122,7 +123,7 @@ class Follower:
         for _ in range(3):
             box = growth.box
             was, barred = last.within(box), self._barred(target, box, last.label, rivals)
-            before, after = (self._section(z, box, width) for z in (source, target))
+            before, after = (self._section(z, box, last) for z in (source, target))
             if before is None:
                 return Step(None, trouble="ended")
             moved = self._motion(before, after, was)
@@ -140,7 +141,9 @@ class Follower:
             prior = moved.carried(resize(was, grid, PIXEL * width))
             if hint is not None:
                 prior += hint[1] * (resize(hint[0].within(box), grid, PIXEL * width) - prior)
-            members = voted_members(maps, prior, barred, -self.settings.reach, cancel)
+            members = voted_members(
+                maps, prior, barred, fitted_judge(picture.boundary), -self.settings.reach, cancel
+            )
             if not (cramped := growth.cramped(box, members)).any():
                 break
             growth.grow(cramped)
@@ -198,13 +201,20 @@ class Follower:
         patch = Patch(box, cut.inside, last.label).tight()
         return Step(patch, last, float(overlap), energy=energy.score(cut.inside, cut.extra))
 
-    def _section(self, z: int, box: Box, width: float) -> _Section | None:
+    def _section(self, z: int, box: Box, last: Patch) -> _Section | None:
         """None if it is blank. Greys are measured anew, since staining differs between sections."""
-        picture = self.picture.slice(z, self.axis)
+        picture, width = self.picture.slice(z, self.axis), self.styles[last.label].width
         window, levels = picture.survey(box, np.array([boxes.starts(box), boxes.stops(box) - 1]))
         edges = picture.boundary == "edge"
         look = appearance_of(
-            window, levels, picture.spacing, edges, width, None, self.settings.noise
+            window,
+            levels,
+            picture.spacing,
+            edges,
+            width,
+            None,
+            self.settings.noise,
+            boxes.centre(last.box),
         )
         if look is None:
             return None
@@ -236,7 +246,7 @@ class Follower:
         for z in range(target + direction, source + (gap + beyond) * direction, direction):
             if not 0 <= z < self.depth:
                 break
-            onward = self._motion(before, self._section(z, box, before.look.width), was)
+            onward = self._motion(before, self._section(z, box, last), was)
             if onward is not None and onward.likeness > least:
                 if abs(z - source) > gap + 1:
                     return Step(None, trouble="damaged sections")

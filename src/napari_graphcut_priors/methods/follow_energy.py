@@ -6,7 +6,7 @@ from ..base.control import Cancel
 from ..cues.basins import WALL, RegionGraph, basins
 from ..cues.filters import resize
 from ..cues.membranes import Membranes, sampled
-from ..cues.merging import fitted_judge, merge
+from ..cues.merging import Judge, merge
 from ..mincut import Sites, minimize, neighbourhood
 from ..priors import Contrast, Prior, Regional, energy_of
 from ..priors.cliques import Cliques
@@ -14,13 +14,18 @@ from .settings import PropagateSettings
 
 
 def voted_members(
-    maps: list[Membranes], prior: np.ndarray, barred: np.ndarray, least_odds: float, cancel: Cancel
+    maps: list[Membranes],
+    prior: np.ndarray,
+    barred: np.ndarray,
+    fitted: Judge,
+    least_odds: float,
+    cancel: Cancel,
 ) -> np.ndarray:
     """The rough object on the grid of `prior`, from a partition at each scale of `maps`.
 
     The cut runs on atoms: the pieces into which the partitions divide each other.
     """
-    partitions = [_partition(scaled, prior, barred, least_odds, cancel) for scaled in maps]
+    partitions = [_partition(scaled, prior, barred, fitted, least_odds, cancel) for scaled in maps]
     near = np.any([(np.bincount(p.ravel(), prior.ravel()) > 0.5)[p] for p in partitions], axis=0)
     keys = np.ravel_multi_index(partitions, [p.max() + 1 for p in partitions])
     _, first, atom_of = np.unique(np.where(near, keys, -1), return_index=True, return_inverse=True)
@@ -51,7 +56,12 @@ def _vote(overlap: np.ndarray, size: np.ndarray) -> np.ndarray:
 
 
 def _partition(
-    maps: Membranes, prior: np.ndarray, barred: np.ndarray, least_odds: float, cancel: Cancel
+    maps: Membranes,
+    prior: np.ndarray,
+    barred: np.ndarray,
+    fitted: Judge,
+    least_odds: float,
+    cancel: Cancel,
 ) -> np.ndarray:
     """Merged basins. A faint border counts for more where the last section had its outline."""
     grid = maps.dark.shape
@@ -61,9 +71,9 @@ def _partition(
     def judge(traits: np.ndarray, graph: RegionGraph, region_of: np.ndarray) -> np.ndarray:
         one, other = (np.bincount(region_of, held) / graph.regions[:, 0])[graph.ends].T
         bias = 0.5 * np.minimum(one, other) - 3 * np.abs(one - other)
-        return fitted_judge(traits, graph, region_of) + bias
+        return fitted(traits, graph, region_of) + bias
 
-    region_of, _ = merge(graph, 2, least_odds, judge=judge, cancel=cancel)
+    region_of, _ = merge(graph, 2, judge, least_odds, cancel=cancel)
     return sampled(region_of.take(labels), prior.shape)
 
 
