@@ -97,6 +97,12 @@ def test_a_thin_tube_that_moves_further_than_its_width_is_followed():
     assert worst(gc.propagate(image, keyed(truth, 0)).labels, truth) > 0.5
 
 
+def test_a_moving_solid_tube_is_followed_by_its_edge():
+    truth = tubes(*[[(48, 20 + 8 * z, 5)] for z in range(10)])[1]
+    result = gc.propagate(noisy(40 + 160 * truth), keyed(truth, 0), boundary="edge")
+    assert worst(result.labels, truth) > 0.5
+
+
 @pytest.mark.parametrize("damage", ["blank", "black", "noise", "fold"])
 def test_a_damaged_section_is_bridged_with_low_confidence(tissue, damage):
     image, truth, ids = tissue

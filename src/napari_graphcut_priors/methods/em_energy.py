@@ -41,7 +41,8 @@ def regions_problem(
     def on_pixels(values: np.ndarray, sigma: float = 0.0) -> np.ndarray:
         return resize(values, boxes.shape_of(window), sigma, part)
 
-    near = on_pixels(cell.members, 1.5)
+    radius = 0.6 * np.count_nonzero(cell.members) ** (1 / len(grid))
+    near = on_pixels(cell.members, min(1.5, 0.35 * radius))  # more would wipe out a tiny cell
     length = 0.8 * look.width / len(neighbours)
     priors: list[Prior]
     if picture.boundary == "edge":  # the outline belongs where the slope is steepest

@@ -123,9 +123,9 @@ class Follower:
         for _ in range(3):
             box = growth.box
             was, barred = last.within(box), self._barred(target, box, last.label, rivals)
-            before, after = (self._section(z, box, last) for z in (source, target))
-            if before is None:
+            if (before := self._section(source, box, last)) is None:
                 return Step(None, trouble="ended")
+            after = self._section(target, box, last, before)
             moved = self._motion(before, after, was)
             suspect = moved is None or moved.likeness < _SUSPECT
             if suspect and (step := self._bridge(before, last, moved, source, target, barred)):
@@ -180,7 +180,8 @@ class Follower:
             section.picture, section.look, cell, unmarked, neighbours, EMSettings()
         )
         likely, unsure = np.asarray(problem.likely), np.asarray(problem.unsure)
-        problem = problem._replace(marked=likely & ~unsure & ~problem.barred)
+        core = likely & ~unsure if (likely > unsure).any() else eroded(likely)  # if it is tiny
+        problem = problem._replace(marked=core & ~problem.barred)
         if self.styles[label].to_crest and section.picture.boundary != "edge":
             problem = problem._replace(priors=[Regional("region", likely, -1, 0.5)])
         found = outline(problem, 1, True, cancel)
@@ -201,21 +202,17 @@ class Follower:
         patch = Patch(box, cut.inside, last.label).tight()
         return Step(patch, last, float(overlap), energy=energy.score(cut.inside, cut.extra))
 
-    def _section(self, z: int, box: Box, last: Patch) -> _Section | None:
+    def _section(
+        self, z: int, box: Box, last: Patch, before: _Section | None = None
+    ) -> _Section | None:
         """None if it is blank. Greys are measured anew, since staining differs between sections."""
         picture, width = self.picture.slice(z, self.axis), self.styles[last.label].width
         window, levels = picture.survey(box, np.array([boxes.starts(box), boxes.stops(box) - 1]))
         edges = picture.boundary == "edge"
-        look = appearance_of(
-            window,
-            levels,
-            picture.spacing,
-            edges,
-            width,
-            None,
-            self.settings.noise,
-            boxes.centre(last.box),
-        )
+        # An edge's contrast is measured from inside its object, which is known only before.
+        given = before.contrast if before and edges else None, self.settings.noise
+        centre = boxes.centre(last.box)
+        look = appearance_of(window, levels, picture.spacing, edges, width, *given, centre)
         if look is None:
             return None
         steps = 2 * PIXEL * width / np.array(picture.spacing)
@@ -246,7 +243,7 @@ class Follower:
         for z in range(target + direction, source + (gap + beyond) * direction, direction):
             if not 0 <= z < self.depth:
                 break
-            onward = self._motion(before, self._section(z, box, last), was)
+            onward = self._motion(before, self._section(z, box, last, before), was)
             if onward is not None and onward.likeness > least:
                 if abs(z - source) > gap + 1:
                     return Step(None, trouble="damaged sections")
