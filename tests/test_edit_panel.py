@@ -189,3 +189,13 @@ def test_labels_opened_after_the_panel_take_the_place_of_its_blank_layer(window)
     window.settle()
     assert panel.workspace.labels is layer
     assert [x.name for x in window.viewer.layers] == ["EM", "mine", "Strokes"]
+
+
+def test_saving_over_other_work_asks_first(window, tmp_path, monkeypatch):
+    (tmp_path / "work.graphcut").mkdir()
+    asked, name = [], str(tmp_path / "work")
+    monkeypatch.setattr("qtpy.QtWidgets.QFileDialog.getSaveFileName", lambda *_: (name, ""))
+    monkeypatch.setattr("qtpy.QtWidgets.QMessageBox.question", lambda *a: asked.append(a[2]))
+    editing(window, THIRDS.copy()).click("Save")
+    assert "work.graphcut exists" in asked[0]
+    assert not list((tmp_path / "work.graphcut").iterdir())

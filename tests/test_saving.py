@@ -103,6 +103,15 @@ def test_what_cannot_be_opened_says_why(tmp_path):
         gc.load(tmp_path)
 
 
+def test_saving_again_over_another_annotations_save_is_complete(tmp_path):
+    first, second = worked_on().document, tool_on(STACK, np.ones(STACK.shape, int)).document
+    saver = Saver(first, tmp_path)
+    saver.flush()
+    Saver(second, tmp_path).flush()
+    saver.flush()
+    assert contents(gc.load(tmp_path)) == contents(first)
+
+
 def test_a_folder_with_other_files_is_left_alone(tmp_path):
     (tmp_path / "thesis.txt").touch()
     with pytest.raises(ValueError, match="holds other files"):

@@ -100,6 +100,11 @@ class Writer:
         layout: Any = {"shape": (2, *shape), "chunks": (1, *self._blocks.sides), "dtype": "uint64"}
         self._array = zarr.open_array(path / self._name, mode="a", fill_value=0, **layout)
 
+    @property
+    def intact(self) -> bool:
+        """False once the folder was deleted, or another annotation was saved over it."""
+        return (self.path / self._name).exists()
+
     def stage(self, blocks: Iterable[tuple[Block, np.ndarray]]) -> None:
         for block, values in blocks:
             side = 1 - self._sides.get(block, 1)

@@ -101,10 +101,11 @@ class Saver:
                 self.saved.emit()
 
     def _restart_if_replaced(self) -> None:
-        if self._census is not self.document.census:
+        if replaced := self._census is not self.document.census:
+            self._extra.pop("labels in place", None)
+        if replaced or (self._writer and not self._writer.intact):
             self._census, self._writer, self._resume = self.document.census, None, False
             self._dirty = self._census.filled()
-            self._extra.pop("labels in place", None)
 
     def _snapshot(self) -> Snapshot:
         snapshot = Snapshot.of(self.document)

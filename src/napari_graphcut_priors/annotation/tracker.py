@@ -57,7 +57,7 @@ class Tracker:
     def propagate(self, position: Position, direction: Direction) -> None:
         def command() -> None:
             if (axis := travel_axis(position)) is None:
-                raise ValueError("This image is no stack, so there is nothing to follow.")
+                raise ValueError("Following needs a stack, in the 2D view.")
             if not self.document.state.get("current"):
                 raise ValueError("Outline a cell first, or reopen one.")
             with self.document.step():

@@ -1,5 +1,6 @@
 """Save, open, export and recover."""
 
+import html
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from magicgui import widgets
 from napari import layers
-from qtpy.QtWidgets import QFileDialog, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QFileDialog, QMessageBox, QVBoxLayout, QWidget
 from superqt.utils import create_worker
 
 from ..annotation import archive, autosave
@@ -60,7 +61,14 @@ class FileBar(QWidget):
         workspace = self.panel.workspace
         assert workspace is not None
         if name := self._ask_name("Save the annotation", archive.SUFFIX):
-            workspace.keeper.save(Path(name.removesuffix(archive.SUFFIX) + archive.SUFFIX))
+            path = Path(name.removesuffix(archive.SUFFIX) + archive.SUFFIX)
+            # The dialog asks before replacing a file, but this is a folder.
+            if path == workspace.keeper.path or not path.exists() or self._may_replace(path):
+                workspace.keeper.save(path)
+
+    def _may_replace(self, path: Path) -> bool:
+        question = f"<p>{html.escape(path.name)} exists. Replace the work in it?</p>"
+        return QMessageBox.question(self, "Save", question) == QMessageBox.StandardButton.Yes
 
     def export(self) -> None:
         workspace = self.panel.workspace
