@@ -165,8 +165,7 @@ class ClassPainter(Tool):
                 sheets.setdefault((ink, position), Sheet.blank(position))
         for (label, position), sheet in sheets.items():
             # A sheet that crosses the stroke's plane loses the pixels that they share, too.
-            held = [axis for axis, index in enumerate(position) if index is not None]
-            on_it = (stroke.points[:, held] == [position[axis] for axis in held]).all(axis=1)
+            on_it = stroke.lies_in(position)
             own = (stroke.inks[on_it] == label) & (set(free_axes(position)) == set(stroke.axes))
             painted = sheet.painted(stroke.points[on_it][:, free_axes(position)], own * label)
             if not painted.same_paint(sheet):

@@ -30,8 +30,7 @@ def correct(
     groups: dict[Position, list[Marks]] = {}
     for plane, _, _ in stroke.by_plane():
         position = _scope(plane, settings)
-        held = [axis for axis, index in enumerate(plane) if index is not None]
-        here = (stroke.points[:, held] == [plane[axis] for axis in held]).all(axis=1)
+        here = stroke.lies_in(plane)
         for ink, label in id_of_ink.items():
             points = np.unique(stroke.points[here & (stroke.inks == ink)], axis=0)
             if len(points):

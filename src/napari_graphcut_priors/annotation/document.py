@@ -172,9 +172,7 @@ class Document:
                     old, part = np.zeros(mask.shape, values.dtype), boxes.within(both, place)
                     old[mask] = before
                     np.copyto(values[boxes.within(both, box)], old[part], where=mask[part])
-            return transform(
-                values[tuple(slice(None) if isinstance(i, slice) else 0 for i in index)]
-            )
+            return transform(boxes.as_indexed(values, index))
 
         return View(self.shape, labels.dtype, read)
 

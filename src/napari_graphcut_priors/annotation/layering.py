@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..base import boxes
-from ..base.planes import Plane, Position, free_axes
+from ..base.planes import Plane, Position, free_axes, travel_axis
 from ..cues.layout import stacking_axis
 from ..methods.edit_nested import edit_nested
 from ..methods.layers import segment_layers
@@ -92,14 +92,13 @@ class LayerPainter(ClassPainter):
         doc = self.document
 
         def command() -> None:
-            held = [axis for axis, index in enumerate(position) if index is not None]
-            if not held:
+            if (along := travel_axis(position)) is None:
                 raise ValueError("This image has one slice, so there is nowhere to carry to.")
-            stack = tuple(None if axis == held[-1] else at for axis, at in enumerate(position))
+            stack = tuple(None if axis == along else at for axis, at in enumerate(position))
             arguments, labels = doc.image.arguments(stack), Plane(doc.committed(), stack)
             arguments["stack"] = arguments.pop("image")
             arguments |= _within(self.settings, stack)
-            axis = free_axes(stack).index(held[-1])
+            axis = free_axes(stack).index(along)
 
             def compute(cancel: Callable[[], bool]) -> list[Patch]:
                 def progress(*state: int) -> None:

@@ -19,6 +19,11 @@ class Stroke:
     inks: np.ndarray
     axes: tuple[int, ...]
 
+    def lies_in(self, position: Position) -> np.ndarray:
+        """Which of its points lie in a plane."""
+        held = [axis for axis, index in enumerate(position) if index is not None]
+        return np.asarray((self.points[:, held] == [position[axis] for axis in held]).all(axis=1))
+
     def by_plane(self) -> Iterator[tuple[Position, np.ndarray, np.ndarray]]:
         """Each plane that it touches, with the points in that plane's own axes, and their inks."""
         axes = range(self.points.shape[1])

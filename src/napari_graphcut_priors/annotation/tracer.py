@@ -11,7 +11,7 @@ from ..methods.em import segment_em
 from ..methods.marks import Marks
 from ..methods.propagate import propagate
 from ..methods.result import Patch
-from ..methods.settings import EditSettings, EMSettings, TissueSettings
+from ..methods.settings import EditSettings, EMSettings
 from . import editor
 from .correction import correct
 from .document import Document
@@ -135,7 +135,7 @@ class Tracer(Tool):
 
     def _correct(self, stroke: Stroke, preview: bool) -> None:
         doc, label = self.document, self.document.current
-        shared = doc.settings(EMSettings).model_dump(include=set(TissueSettings.model_fields))
+        shared = doc.settings(EMSettings).in_common()
         planes = [position for position, *_ in stroke.by_plane()]
         correct(
             doc,

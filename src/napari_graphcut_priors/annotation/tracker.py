@@ -6,11 +6,11 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from ..base.planes import Plane, Position, extent, free_axes
+from ..base.planes import Plane, Position, extent, free_axes, travel_axis
 from ..methods.inputs import read_picture
 from ..methods.propagate import follower_for, key_outlines, reachable, sweep
 from ..methods.result import Patch, Stop
-from ..methods.settings import EMSettings, PropagateSettings, TissueSettings
+from ..methods.settings import EMSettings, PropagateSettings
 from ..methods.sweep import Found
 from .document import Document, Followed
 from .gestures import Gesture
@@ -30,11 +30,6 @@ class Run(NamedTuple):
 
     def at(self, z: int | None) -> Position:
         return (*self.position[: self.axis], z, *self.position[self.axis + 1 :])
-
-
-def travel_axis(position: Position) -> int | None:
-    """The last axis that has a slider."""
-    return max((axis for axis, held in enumerate(position) if held is not None), default=None)
 
 
 class Tracker:
@@ -102,7 +97,7 @@ class Tracker:
             return
         doc, run, label = self.document, self.pending[0], self.document.current
         volume, earlier = run.at(None), self._followed(run)
-        shared = doc.settings(EMSettings).model_dump(include=set(TissueSettings.model_fields))
+        shared = doc.settings(EMSettings).in_common()
         settings = PropagateSettings(**shared, direction=run.direction)
         arguments, labels = doc.image.arguments(volume), Plane(doc.labels, volume)
         axes = free_axes(volume)

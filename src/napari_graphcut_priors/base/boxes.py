@@ -50,6 +50,11 @@ def as_box(index: tuple[int | slice, ...], shape: Sequence[int]) -> Box:
     return tuple(box)
 
 
+def as_indexed(values: np.ndarray, index: tuple[int | slice, ...]) -> np.ndarray:
+    """The values over `as_box(index)`, without the axes that integers in `index` drop."""
+    return values[tuple(slice(None) if isinstance(part, slice) else 0 for part in index)]
+
+
 def around(coordinates: np.ndarray) -> Box:
     """The tightest box around points, one to a row."""
     return between(coordinates.min(axis=0), coordinates.max(axis=0) + 1)

@@ -57,3 +57,8 @@ def crosses(position: Position, box: Box) -> bool:
 def extent(position: Position, shape: tuple[int, ...]) -> Box:
     """The box of the whole plane."""
     return lift(tuple(slice(0, shape[axis]) for axis in free_axes(position)), position)
+
+
+def travel_axis(position: Position) -> int | None:
+    """The last axis that has a slider."""
+    return max((axis for axis, held in enumerate(position) if held is not None), default=None)

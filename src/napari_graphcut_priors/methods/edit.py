@@ -79,9 +79,7 @@ def edit(
         marks = with_background(read_marks(strokes, shape, "strokes"), background, shape)
         settings |= {"spacing": spacing, "channel_axis": channel_axis, "cancel": cancel}
         return edit_nested(image, labels, marks, **settings)
-    options = EditSettings.of(
-        **settings, boundary=boundary if isinstance(boundary, str) else "bright"
-    )
+    options = EditSettings.with_boundary(boundary, **settings)
     picture, pixel_size = read_picture(image, boundary, spacing, channel_axis)
     check_shape(labels := as_array(labels), picture.shape, "labels")
     if locked is not None:
@@ -173,7 +171,8 @@ class _Edit:
         require((30 + 8 * len(strokes)) * boxes.size_of(box), "This edit", "Edit less at once.")
         before, walls = self.labels[box], self.walls(box)
         inks = [int(stroke.ids[0]) for stroke in strokes]
-        numbers = _numbered(before, inks)
+        original = _numbered(before, inks)
+        numbers = original.copy()
         costs = np.full((len(inks), *before.shape), np.inf, np.float32)
         for number, (claim, cost) in enumerate(zip(claims, costs, strict=True)):
             cost[boxes.within(claim.box, box)] = claim.cost
@@ -203,7 +202,9 @@ class _Edit:
         energy = PottsEnergy(sites, [sites.read(cost) for cost in costs], contrast.weights(sites))
         sites.write(numbers, expand(energy, sites.read(numbers), self.cancel))
         if crumb_width:
-            result.cleanup.update(_tidy(numbers, before, inks, marked, walls, crumb_width))
+            result.cleanup.update(
+                _tidy(numbers, original, before != 0, len(inks), marked, walls, crumb_width)
+            )
         paid = [np.nan_to_num(cost, posinf=0) for cost in energy.costs]  # crumbs are free
         terms = replace(energy, costs=paid).score(sites.read(numbers))
         result.add_energy({"distance": terms["unary"], "contrast": terms["contrast"]})
@@ -227,23 +228,24 @@ def _numbered(labels: np.ndarray, inks: list[int]) -> np.ndarray:
 
 def _tidy(
     numbers: np.ndarray,
-    before: np.ndarray,
-    inks: list[int],
+    original: np.ndarray,
+    labelled: np.ndarray,
+    ink_count: int,
     marked: np.ndarray,
     walls: np.ndarray,
     width: float,
 ) -> dict[str, int]:
     """Undo changes that do not join their stroke, and take the crumbs that a change leaves."""
-    original, counts = _numbered(before, inks), {"filled": 0, "dropped": 0}
+    counts = {"filled": 0, "dropped": 0}
     keep = marked | walls | rim(marked.shape)
-    for number in range(len(inks)):
+    for number in range(ink_count):
         own = numbers == number
         stray = own & (original != number) & ~parts_touching(own, marked | (original == number))
         numbers[stray] = original[stray]
         counts["dropped"] += int(stray.sum())
         taken = own & ~stray & (original != number)
         victims, half = np.unique(original[taken]), max(1, round(width / 2))
-        rest = np.isin(numbers, victims) & (numbers == original) & (before != 0)
+        rest = np.isin(numbers, victims) & (numbers == original) & labelled
         shaving = rest & ~dilated(eroded(rest, half), half) & dilated(taken, 2 * half) & ~keep
         shaving &= parts_touching(shaving | taken, taken)
         numbers[shaving] = number

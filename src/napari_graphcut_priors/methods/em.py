@@ -71,9 +71,7 @@ def segment_em(
     Result
         Objects that hold their marks and do not overlap.
     """
-    options = EMSettings.of(
-        **settings, boundary=boundary if isinstance(boundary, str) else "bright"
-    )
+    options = EMSettings.with_boundary(boundary, **settings)
     picture, pixel_size = read_picture(image, boundary, spacing, channel_axis)
     marks = read_marks(seeds, picture.shape, "seeds")
     if not marks.ids.any():

@@ -70,9 +70,7 @@ def propagate(
     Result
         With `confidence` and `stops`. Its patches hold only what was added.
     """
-    options = PropagateSettings.of(
-        **settings, boundary=boundary if isinstance(boundary, str) else "bright"
-    )
+    options = PropagateSettings.with_boundary(boundary, **settings)
     picture, pixel_size = read_picture(stack, boundary, spacing, channel_axis)
     if len(picture.shape) != 3 or not -3 <= axis < 3:
         raise ValueError(

@@ -15,6 +15,7 @@ from ..base.boxes import (
     Box,
     around_mask,
     as_box,
+    as_indexed,
     between,
     out_of,
     overlap,
@@ -138,7 +139,7 @@ class Result:
         for place, mask, label in self._patches_in(box):
             if size_of(both := overlap(place, box)):
                 labels[within(both, box)][mask[within(both, place)]] = label
-        return labels[tuple(slice(None) if isinstance(i, slice) else 0 for i in index)]
+        return as_indexed(labels, index)
 
     def add_energy(self, terms: Mapping[str, float]) -> None:
         for name, value in terms.items():

@@ -78,6 +78,15 @@ class TissueSettings(Settings):
         "Measured if not given.",
     )
 
+    @classmethod
+    def with_boundary(cls, boundary: Any, **values: Any) -> Self:
+        """As `of`. A probability map for a boundary counts as bright lines."""
+        return cls.of(**values, boundary=boundary if isinstance(boundary, str) else "bright")
+
+    def in_common(self) -> dict[str, Any]:
+        """Those that another method which follows membranes takes too."""
+        return self.model_dump(include=set(TissueSettings.model_fields))
+
     def given(self, pixel_size: float) -> tuple[float | None, float | None, float | None]:
         """The width in pixels, the contrast and the noise; None for what is to be measured."""
         width = self.membrane_width and self.membrane_width / pixel_size

@@ -7,9 +7,9 @@ from qtpy.QtWidgets import QVBoxLayout, QWidget
 
 from ..annotation.strokes import BACKGROUND_INK, OBJECT_INK
 from ..annotation.tracer import Tracer
-from ..annotation.tracker import Direction, travel_axis
+from ..annotation.tracker import Direction
 from ..base.boxes import centre, size_of
-from ..base.planes import extent
+from ..base.planes import extent, travel_axis
 from .panel import Panel
 from .parts import delayed, side_by_side
 from .plot import LinePlot, Series

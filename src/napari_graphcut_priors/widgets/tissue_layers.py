@@ -9,7 +9,7 @@ from napari.components import ViewerModel
 from ..annotation.layering import LayerPainter
 from ..io.synthetic_layers import layered_scan
 from .class_list import ClassPanel
-from .layers import shown_axes, shown_box
+from .layers import shown_axes
 from .samples import LayerData
 
 _NOT_STACKED = -1
@@ -68,12 +68,10 @@ class LayersPanel(ClassPanel[LayerPainter]):
 
     def carry(self) -> None:
         assert self.workspace is not None
-        layer = self.workspace.labels
-        if len(axes := shown_axes(layer)) != 2:
+        if len(shown_axes(self.workspace.labels)) != 2:
             self.say("Switch to the 2D view to carry layers.")
             return
-        spans = enumerate(shown_box(layer))
-        self.tool.carry(tuple(None if axis in axes else span.start for axis, span in spans))
+        self.tool.carry(self.workspace.shown_plane)
 
     def refresh(self) -> None:
         self._suggested = self.tool.suggested_axis()
