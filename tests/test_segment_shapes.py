@@ -6,9 +6,10 @@ import tifffile
 from figures import TEMPLATES, copy_of, dumbbell, iou, occluded, overlapping, stroke_in
 
 import napari_graphcut_priors as gc
+from napari_graphcut_priors.base.boxes import moved
 from napari_graphcut_priors.cli import main
 from napari_graphcut_priors.cues.templates import Template
-from napari_graphcut_priors.optimize.multiphase import Phase, data_cost, moved, unary_of
+from napari_graphcut_priors.optimize.multiphase import Phase, data_cost, unary_of
 from napari_graphcut_priors.priors import Shape, Volume
 from napari_graphcut_priors.priors.shape import likeness
 

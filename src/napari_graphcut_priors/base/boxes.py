@@ -101,3 +101,11 @@ def out_of(box: Box, frame: Box) -> Box:
 
 def holds(box: Box, coordinates: np.ndarray) -> np.ndarray:
     return np.asarray(((coordinates >= starts(box)) & (coordinates < stops(box))).all(axis=1))
+
+
+def moved(values: np.ndarray, box: Box, into: Box) -> np.ndarray:
+    """An array over `box`, as one over `into`; zero where they do not meet."""
+    result = np.zeros(shape_of(into), values.dtype)
+    if size_of(both := overlap(box, into)):
+        result[within(both, into)] = values[within(both, box)]
+    return result

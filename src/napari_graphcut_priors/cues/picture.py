@@ -9,7 +9,7 @@ from scipy import ndimage as ndi
 from ..base import boxes
 from ..base.boxes import Box
 from ..base.memory import SMALLER, require
-from ..base.planes import Plane
+from ..base.planes import Plane, position_of
 
 Boundary = Literal["dark", "bright", "edge"]
 
@@ -51,7 +51,7 @@ class Picture:
 
     def slice(self, z: int, axis: int = 0) -> "Picture":
         """One plane of a stack, still unread."""
-        position = [z if other == axis else None for other in range(3)]
+        position = list(position_of(axis, z))
         if (channel_axis := self.channel_axis) is not None:
             position.insert(channel_axis, None)
             channel_axis -= axis < channel_axis

@@ -8,7 +8,7 @@ from ..base.planes import Position, lift_points
 from ..cues.membranes import estimate
 from ..cues.picture import Picture
 from ..cues.sections import is_volume
-from .marks import Marks
+from .marks import Marks, on_plane
 
 _TILE = 256
 
@@ -41,9 +41,7 @@ def parts(
         return [Part(picture, marks, (None,) * len(picture.shape))]
     found = []
     for z in np.unique(marks.coordinates[:, 0]).tolist():
-        here = marks.coordinates[:, 0] == z
-        flat = Marks(marks.coordinates[here, 1:], marks.ids[here])
-        found.append(Part(picture.slice(z), flat, (z, None, None)))
+        found.append(Part(picture.slice(z), on_plane(marks, 0, z), (z, None, None)))
     return found
 
 

@@ -9,7 +9,7 @@ from ..base import boxes
 from ..base.boxes import Box
 from ..base.control import Cancel
 from ..base.masks import dilated, eroded
-from ..base.planes import Plane, Position
+from ..base.planes import Plane, Position, position_of
 from ..cues.alignment import Motion, motion, texture
 from ..cues.cell import Cell, Growth, on_rung
 from ..cues.filters import resize
@@ -111,7 +111,7 @@ class Follower:
         return self.picture.shape[self.axis]
 
     def position(self, z: int) -> Position:
-        return tuple(z if axis == self.axis else None for axis in range(3))
+        return position_of(self.axis, z)
 
     def follow(self, move: Move, cancel: Cancel = None) -> Step:
         source, target, last, rivals, hint = move

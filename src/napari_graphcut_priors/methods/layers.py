@@ -10,9 +10,9 @@ from .layers_carry import carry
 from .layers_nested import segment_nested
 from .layers_scene import Scene, Solution
 from .layers_settings import LayersSettings
-from .layers_source import Source, checked_ids, on_plane, record
+from .layers_source import Source, checked_ids, record
 from .layers_stacked import segment_stacked
-from .marks import Marks, read_marks
+from .marks import Marks, on_plane, read_marks
 from .result import Result
 
 

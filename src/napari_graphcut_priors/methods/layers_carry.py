@@ -11,7 +11,7 @@ from scipy import ndimage as ndi
 
 from ..base import boxes
 from ..base.control import Cancel, Progress, stop_if
-from ..base.planes import Plane
+from ..base.planes import Plane, position_of
 from ..cues import strata
 from ..cues.density import Density
 from .inputs import as_array
@@ -19,10 +19,10 @@ from .layers_cutter import Cutter
 from .layers_nested import border_weights, smoothed
 from .layers_scene import Scene, Solution
 from .layers_settings import LayersSettings
-from .layers_source import Source, checked_ids, on_plane, position_of, record
+from .layers_source import Source, checked_ids, record
 from .layers_stack import Stack
 from .layers_stacked import fit
-from .marks import Marks, as_ids, check_shape
+from .marks import Marks, as_ids, check_shape, on_plane
 from .result import Result
 
 _PULL = 0.25

@@ -173,8 +173,8 @@ class Scene:
         patches = []
         for k, label in enumerate(self.ids):
             mask = self.frame.restored(labels == k if where is None else (labels == k) & where)
-            if boxes.size_of(box := boxes.around_mask(mask)):
-                patches.append(Patch(boxes.out_of(box, self.frame.box), mask[box], label))
+            if (patch := Patch(self.frame.box, mask, label).tight()).mask.size:
+                patches.append(patch)
         return patches
 
     @contextmanager

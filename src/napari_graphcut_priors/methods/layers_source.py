@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ..base import boxes
-from ..base.planes import Plane, Position
+from ..base.planes import Plane, Position, position_of
 from ..cues import layout
 from ..cues.picture import Picture
 from ..mincut.links import check_memory
@@ -62,13 +62,9 @@ class Source:
         position, picture, along = position_of(axis, z), self.picture, self.settings.stacked_along
         if along == axis:
             raise ValueError(f"stacked_along is {axis}, the axis of the slices. Pick another.")
-        full, channel_axis = list(position), picture.channel_axis
-        if channel_axis is not None:
-            full.insert(channel_axis, None)
-            channel_axis -= channel_axis > axis
         along = None if along is None else along - (along > axis)
         return Source(
-            replace(picture, array=Plane(picture.array, tuple(full)), channel_axis=channel_axis),
+            picture.slice(z, axis),
             self.spacing[:axis] + self.spacing[axis + 1 :],
             self.settings.model_copy(update={"stacked_along": along}),
             None if self.mask is None else Plane(self.mask, position),
@@ -135,15 +131,6 @@ def checked_ids(ids: list[int], name: str) -> list[int]:
             "outside the tissue as one."
         )
     return ids
-
-
-def position_of(axis: int, z: int) -> Position:
-    return tuple(z if other == axis else None for other in range(3))
-
-
-def on_plane(marks: Marks, axis: int, z: int) -> Marks:
-    here = marks.coordinates[:, axis] == z
-    return Marks(np.delete(marks.coordinates[here], axis, 1), marks.ids[here])
 
 
 def record(result: Result, scene: Scene, solution: Solution, position: Position) -> None:

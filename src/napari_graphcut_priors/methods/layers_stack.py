@@ -51,7 +51,7 @@ class Stack:
     def first_guides(self) -> np.ndarray:
         points, _ = self.hints
         self.course = strata.course(self.scene.colour, points, max(self.wide[-1], 1.0))
-        middles = np.sort(self._middles(np.array([self.course] * self.scene.count)), axis=0)
+        middles = self._along_course()
         levels = flat(middles - self.course).mean(axis=1)
         self.tall = float(np.clip(np.median(np.diff(levels)) / 12, 1, 3))
         return np.add.outer((levels[1:] + levels[:-1]) / 2, self.course)
@@ -65,9 +65,12 @@ class Stack:
     def middles(self, guides: np.ndarray, first: bool) -> np.ndarray:
         """Each layer's strokes, joined by a line that follows the course or its borders."""
         if first:
-            return np.sort(self._middles(np.array([self.course] * self.scene.count)), axis=0)
+            return self._along_course()
         ends = np.concatenate([guides[:1], guides, guides[-1:]])
         return self._middles((ends[1:] + ends[:-1]) / 2)
+
+    def _along_course(self) -> np.ndarray:
+        return np.sort(self._middles(np.array([self.course] * self.scene.count)), axis=0)
 
     def _middles(self, lines: np.ndarray) -> np.ndarray:
         points, classes = self.hints

@@ -112,19 +112,6 @@ def check_shape(array: Any, shape: tuple[int, ...], name: str) -> None:
         )
 
 
-def with_background(marks: Marks, background: Any, shape: tuple[int, ...]) -> Marks:
-    """The marks, and those of a dense `background` mask with id 0."""
-    if background is None:
-        return marks
-    points = _nonzero(background, shape, "background")[0]
-    own, other = (np.ravel_multi_index(tuple(at.T), shape) for at in (marks.coordinates, points))
-    if (clashes := np.isin(own, other, kind="sort") & (marks.ids > 0)).any():
-        at = tuple(marks.coordinates[clashes.argmax()].tolist())
-        raise ValueError(f"strokes and background both mark {at}. Remove one of the marks.")
-    ids = np.append(marks.ids, np.zeros(len(points), marks.ids.dtype))
-    return Marks(np.vstack([marks.coordinates, points]), ids)
-
-
 def holding(dtype: Any, label: int) -> np.dtype:
     """The labels' own type if it can hold `label`. Floats become integers."""
     dtype = np.dtype(dtype).newbyteorder("=")
@@ -135,3 +122,33 @@ def holding(dtype: Any, label: int) -> np.dtype:
     if dtype.kind not in "iu":
         raise ValueError(f"labels must hold whole numbers, not {dtype}.")
     return dtype if label <= np.iinfo(dtype).max else np.min_scalar_type(label)
+
+
+def on_plane(marks: Marks, axis: int, z: int) -> Marks:
+    here = marks.coordinates[:, axis] == z
+    return Marks(np.delete(marks.coordinates[here], axis, 1), marks.ids[here])
+
+
+def with_background(marks: Marks, background: Any, shape: tuple[int, ...]) -> Marks:
+    """The strokes, and after them the marks of a dense `background` mask with id 0."""
+    if background is None:
+        return marks
+    joined = _joined(marks, background, shape)
+    own, other = np.split(np.ravel_multi_index(tuple(joined.coordinates.T), shape), [len(marks)])
+    if (clashes := np.isin(own, other, kind="sort") & (marks.ids > 0)).any():
+        at = tuple(marks.coordinates[clashes.argmax()].tolist())
+        raise ValueError(f"strokes and background both mark {at}. Remove one of the marks.")
+    return joined
+
+
+def seeds_with_background(marks: Marks, background: Any, shape: tuple[int, ...]) -> Marks:
+    """The same for seeds, in row-major order and each pixel once."""
+    if background is None:
+        return marks
+    return read_marks(_joined(marks, background, shape), shape, "seeds with background")
+
+
+def _joined(marks: Marks, background: Any, shape: tuple[int, ...]) -> Marks:
+    points = _nonzero(background, shape, "background")[0]
+    ids = np.append(marks.ids, np.zeros(len(points), marks.ids.dtype))
+    return Marks(np.vstack([marks.coordinates, points]), ids)

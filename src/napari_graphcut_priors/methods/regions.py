@@ -15,12 +15,12 @@ from ..cues.appearance import Model
 from ..cues.picture import Picture
 from .given_priors import Priors, read_priors
 from .inputs import read_picture
-from .marks import Marks, read_marks
+from .marks import Marks, read_marks, seeds_with_background
 from .regions_energy import Solver, Task
 from .regions_grids import Window
 from .regions_settings import RegionsSettings
 from .result import Optimum, Patch, Result
-from .windows import reaches_open_side, with_background
+from .windows import reaches_open_side
 
 MAX_CLASSES = 255
 
@@ -142,7 +142,7 @@ def _read_marks(seeds: Any, background: Any, shape: tuple[int, ...]) -> Marks:
             "seeds marks no class. Scribble ids from 1 up, or pass neither seeds nor background "
             "to segment without marks."
         )
-    return with_background(marks, background, shape)
+    return seeds_with_background(marks, background, shape)
 
 
 def _surround(points: np.ndarray, classes: np.ndarray, ids: np.ndarray) -> int | None:
@@ -180,9 +180,5 @@ def _coarse_solution(picture: Picture, task: Task) -> Solver:
 
 
 def _patches(labels: np.ndarray, ids: Sequence[int], window: Box) -> list[Patch]:
-    patches = []
-    for k, label in enumerate(ids):
-        box = boxes.around_mask(mask := labels == k)
-        if boxes.size_of(box):
-            patches.append(Patch(boxes.out_of(box, window), mask[box], label))
-    return patches
+    patches = (Patch(window, labels == k, label).tight() for k, label in enumerate(ids))
+    return [patch for patch in patches if patch.mask.size]

@@ -17,6 +17,7 @@ from ..base.boxes import (
     as_box,
     as_indexed,
     between,
+    moved,
     out_of,
     overlap,
     shape_of,
@@ -63,10 +64,7 @@ class Patch(NamedTuple):
 
     def within(self, box: Box) -> np.ndarray:
         """The mask over another box."""
-        mask, both = np.zeros(shape_of(box), bool), overlap(self.box, box)
-        if size_of(both):
-            mask[within(both, box)] = self.mask[within(both, self.box)]
-        return mask
+        return moved(self.mask.astype(bool, copy=False), self.box, box)
 
     def lifted(self, position: Position) -> "Patch":
         """A patch of a plane, as a patch of the whole array."""

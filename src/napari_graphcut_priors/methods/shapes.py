@@ -7,18 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..base import boxes
-from ..base.boxes import Box
 from ..base.control import Cancel, Progress
 from ..cues.templates import Template
 from ..optimize.multiphase import data_cost, depth_order, unary_of, visible
 from .given_priors import ObjectPriors, Priors, read_priors
 from .inputs import read_picture
-from .marks import read_marks
+from .marks import read_marks, seeds_with_background
 from .regions_settings import ShapesSettings
 from .result import Patch, Result
 from .shapes_object import ShapedObject
 from .shapes_start import MAX_PIXELS
-from .windows import with_background
 
 
 class Found(NamedTuple):
@@ -43,9 +41,7 @@ class ShapesResult(Result):
 
     def mask(self, label: int) -> np.ndarray:
         """One object's own mask, with its hidden parts."""
-        mask, whole = np.zeros(self.shape, bool), self.objects[label].whole
-        mask[whole.box] = whole.mask
-        return mask
+        return self.objects[label].whole.within(boxes.whole(self.shape))
 
 
 def segment_shapes(
@@ -82,7 +78,9 @@ def segment_shapes(
     """
     options = ShapesSettings.of(**settings)
     picture, pixel_size = read_picture(image, "edge", spacing, channel_axis)
-    marks = with_background(read_marks(seeds, picture.shape, "seeds"), background, picture.shape)
+    marks = seeds_with_background(
+        read_marks(seeds, picture.shape, "seeds"), background, picture.shape
+    )
     ids = np.unique(marks.ids[marks.ids > 0]).tolist()
     if not ids:
         raise ValueError("seeds marks no object. Draw a short stroke in each, with ids from 1 up.")
@@ -117,18 +115,15 @@ def segment_shapes(
     for one in objects:
         box = one.phase.box
         one.phase.mask &= ~(one.rivals & visible(one.phase, phases))
-        result.patches.append(_tight(visible(one.phase, phases), box, one.label))
-        whole, aligned = (_tight(mask, box, one.label) for mask in (one.phase.mask, one.aligned))
+        result.patches.append(Patch(box, visible(one.phase, phases), one.label).tight())
+        whole, aligned = (
+            Patch(box, mask, one.label).tight() for mask in (one.phase.mask, one.aligned)
+        )
         result.objects[one.label] = Found(whole, aligned, one.best, one.shares)
         result.estimates[one.label] = {"tolerance": one.tolerance * pixel_size}
         result.add_energy(one.energy())
     result.energy["data"] = data_cost(phases)
     return result
-
-
-def _tight(mask: np.ndarray, box: Box, label: int) -> Patch:
-    tight = boxes.around_mask(mask)
-    return Patch(boxes.out_of(tight, box), mask[tight], label)
 
 
 def _read_templates(given: Any, ids: list[int], ndim: int) -> dict[int, list[Template]]:

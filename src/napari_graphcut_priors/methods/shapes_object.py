@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..base import boxes
+from ..base.boxes import moved
 from ..base.control import Cancel, stop_if
 from ..cues.filters import blur
 from ..cues.picture import Picture
@@ -12,7 +13,7 @@ from ..cues.template_fit import Evidence, fit
 from ..cues.templates import Frame, Template
 from ..mincut import Sites, neighbourhood
 from ..mincut.warm import WarmCut
-from ..optimize.multiphase import Phase, moved
+from ..optimize.multiphase import Phase
 from ..optimize.trust_region import descend
 from ..priors import Contrast, Regional, Shape, energy_of
 from ..priors.shape import likeness

@@ -9,7 +9,7 @@ from scipy import ndimage as ndi
 from ..base import boxes
 from ..base.boxes import Box
 from ..base.control import Cancel, stop_if
-from ..base.masks import dilated, parts_touching
+from ..base.masks import dilated, eroded, parts_touching
 from ..base.memory import SMALLER, require
 from ..cues.features import colour, noise_level
 from ..cues.filters import blur
@@ -124,7 +124,7 @@ def _occluders(
     """Areas of a third colour, with their blurred rims, which pass through the object's."""
     contrast = np.square(own - ground).sum()
     third = (_squares(features, own) > 0.4 * contrast) & (_squares(features, ground) > contrast)
-    return dilated(~dilated(~third, 1), 2 + math.ceil(1.5 * sigma))
+    return dilated(eroded(third), 2 + math.ceil(1.5 * sigma))
 
 
 def _others(

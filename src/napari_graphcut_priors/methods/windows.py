@@ -1,23 +1,9 @@
-"""What the segmenters that learn a background share."""
+"""When a window has to grow."""
 
-from typing import Any
 
 import numpy as np
 
 from ..base.boxes import Box
-from .marks import Marks, check_shape, read_marks
-
-
-def with_background(marks: Marks, background: Any, shape: tuple[int, ...]) -> Marks:
-    """The marks, and id 0 wherever `background` is not zero."""
-    if background is None:
-        return marks
-    check_shape(mask := np.asarray(background), shape, "background")
-    points = np.argwhere(mask)
-    ids = np.concatenate([marks.ids, np.zeros(len(points), marks.ids.dtype)])
-    return read_marks(
-        Marks(np.vstack([marks.coordinates, points]), ids), shape, "seeds with background"
-    )
 
 
 def reaches_open_side(mask: np.ndarray, box: Box, limits: Box) -> bool:

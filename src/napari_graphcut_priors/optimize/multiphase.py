@@ -23,14 +23,6 @@ class Phase:
     """Of showing this object at a pixel, less that of showing the background."""
 
 
-def moved(values: np.ndarray, box: Box, into: Box) -> np.ndarray:
-    """An array over `box`, as one over `into`; zero where they do not meet."""
-    result = np.zeros(boxes.shape_of(into), values.dtype)
-    if boxes.size_of(both := boxes.overlap(box, into)):
-        result[boxes.within(both, into)] = values[boxes.within(both, box)]
-    return result
-
-
 def unary_of(phase: Phase, front_to_back: Sequence[Phase]) -> np.ndarray:
     """What each pixel adds to the data cost by joining `phase`, while the others stay."""
     unary = phase.cost.copy()

@@ -7,7 +7,6 @@ from typing import Any
 from magicgui import widgets
 from napari import layers
 from napari.components import ViewerModel
-from napari.utils.notifications import notification_manager
 from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import QFileDialog, QHBoxLayout, QVBoxLayout, QWidget
 
@@ -20,7 +19,7 @@ from ..measure.survey import Survey, measurable
 from .forms import SettingsForm
 from .layers import unwrapped
 from .measured import Overlays, Place, calibrate
-from .parts import Connections, delayed, plain_label
+from .parts import Connections, delayed, plain_label, report
 from .plot import LinePlot, Series
 from .table import TableView
 from .workspace import Workspace
@@ -237,9 +236,7 @@ class MeasurePanel(QWidget):
             self.plot.plot([])
             self.table.show_table(None)
             self._overlays.remove(_MARKER)
-        self.status.setText(str(error) or type(error).__name__)
-        if not isinstance(error, ValueError | OSError | MemoryError):  # a bug: keep its traceback
-            notification_manager.receive_error(type(error), error, error.__traceback__)
+        report(error, self.status.setText)
 
     # Between the plot and the image
 

@@ -8,7 +8,6 @@ from typing import Any, ClassVar, Generic, TypeVar, cast
 from magicgui import widgets
 from napari import layers
 from napari.components import ViewerModel
-from napari.utils.notifications import notification_manager
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QProgressBar, QVBoxLayout, QWidget
 from superqt import QCollapsible
@@ -23,7 +22,7 @@ from .file_bar import FileBar
 from .forms import SettingsForm
 from .layers import finest, image_of, unwrapped
 from .object_list import ObjectList
-from .parts import Connections, delayed, plain_label, scrolling_column, side_by_side
+from .parts import Connections, delayed, plain_label, report, scrolling_column, side_by_side
 from .workspace import ReadOnly, Workspace
 
 T = TypeVar("T", bound=Tool)
@@ -322,9 +321,7 @@ class Panel(QWidget, Generic[T]):
             self._show_status()
 
     def _on_failure(self, error: Exception) -> None:
-        self.say(str(error) or type(error).__name__)
-        if not isinstance(error, ValueError | OSError | MemoryError):  # a bug: keep its traceback
-            notification_manager.receive_error(type(error), error, error.__traceback__)
+        report(error, self.say)
 
     def _forget_message(self) -> None:
         self._message = ""

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from napari.utils.notifications import notification_manager
 from qtpy.QtCore import QObject, QSize, Qt, QTimer
 from qtpy.QtWidgets import QHBoxLayout, QLabel, QScrollArea, QSizePolicy, QVBoxLayout, QWidget
 
@@ -74,3 +75,9 @@ class Connections:
         while self._pairs:
             signal, slot = self._pairs.pop()
             signal.disconnect(slot)
+
+
+def report(error: Exception, say: Callable[[str], None]) -> None:
+    say(str(error) or type(error).__name__)
+    if not isinstance(error, ValueError | OSError | MemoryError):  # a bug: keep its traceback
+        notification_manager.receive_error(type(error), error, error.__traceback__)
