@@ -1,6 +1,5 @@
 """When a window has to grow."""
 
-
 import numpy as np
 
 from ..base.boxes import Box
