@@ -9,6 +9,7 @@ from drawings import LEFT, RIGHT, iou, tubes, two_cells
 
 from napari_graphcut_priors.annotation import autosave
 from napari_graphcut_priors.io import files
+from napari_graphcut_priors.widgets.canvas import HIGHLIGHT_INK
 
 IMAGE, LEFT_CELL, RIGHT_CELL = two_cells()
 THIRDS = np.uint32(LEFT_CELL * np.where(np.arange(160) < 45, 1, 70_000) + 3 * RIGHT_CELL)
@@ -91,6 +92,27 @@ def test_stored_labels_work_or_offer_a_writable_copy(window, tmp_path, kind):
     window.paint((50, 30), (50, 60))
     assert iou(window.labels == 1, LEFT_CELL) > 0.95
     assert np.array_equal(stored[:], window.labels if kind == "zarr" else THIRDS)
+
+
+@pytest.mark.parametrize("kind", ["zarr", "memory map"])
+def test_labels_on_disk_are_not_written_to_before_the_release(window, tmp_path, kind):
+    if kind == "zarr":
+        stored = zarr.create_array(tmp_path / "l.zarr", data=THIRDS)
+    else:
+        np.save(tmp_path / "l.npy", THIRDS)
+        stored = np.load(tmp_path / "l.npy", mmap_mode="r+")
+    editing(window, stored)
+    window.press((50, 30))
+    window.move((50, 60))
+    window.settle()
+    assert np.array_equal(stored[:], THIRDS)
+    assert (window.strokes == HIGHLIGHT_INK).sum() > 100
+    window.release((50, 60))
+    window.settle()
+    assert iou(stored[:] == 1, LEFT_CELL) > 0.95
+    window.until(lambda: not window.strokes.any())
+    window.undo()
+    assert np.array_equal(stored[:], THIRDS)
 
 
 def test_save_move_the_image_and_reopen(window, tmp_path, monkeypatch):

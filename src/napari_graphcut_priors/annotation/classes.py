@@ -73,8 +73,7 @@ class ClassPainter(Tool):
 
     def preview(self, stroke: Stroke) -> None:
         def apply(patches: list[Patch], _: Sheets) -> None:
-            with self.document.preview():
-                self._write(patches)
+            self.document.preview(patches, lambda: self._write(patches))
 
         self.scheduler.preview(lambda: self._solve(self._with(stroke), apply, quiet=True))
 

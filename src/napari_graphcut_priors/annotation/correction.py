@@ -57,20 +57,24 @@ def correct(
             patches += [patch.lifted(position) for patch in result.patches]
         return patches if any_free or not groups else None
 
-    def apply(patches: list[Patch] | None) -> None:
-        with doc.preview() if preview else doc.step():
-            if patches and not preview:
-                before()
-            for patch in patches or ():
-                # The user's own brush may have locked a pixel since the job read it.
-                doc.write(
-                    patch._replace(mask=patch.mask & ~is_locked(np.asarray(doc.labels[patch.box])))
-                )
+    def write(patches: list[Patch]) -> None:
+        for patch in patches:
+            # The user's own brush may have locked a pixel since the job read it.
+            free = ~is_locked(np.asarray(doc.labels[patch.box]))
+            doc.write(patch._replace(mask=patch.mask & free))
+
+    def apply(found: list[Patch] | None) -> None:
+        patches = found or []
         if preview:
+            doc.preview(patches, lambda: write(patches))
             return
-        if patches is None:
+        with doc.step():
+            if patches:
+                before()
+            write(patches)
+        if found is None:
             doc.notice.emit("That object is locked. Unlock or reopen it first.")
-        doc.corrected.emit(patches or [])
+        doc.corrected.emit(patches)
         doc.scheduler.settle()
 
     doc.scheduler.start(Job(compute, apply, replaceable=preview))

@@ -16,6 +16,7 @@ from ..base.boxes import Box
 from ..base.census import Census
 from ..base.planes import Position, crosses
 from ..base.stored import filled_blocks
+from ..io.arrays import LazyArray
 from ..methods.result import Patch
 from ..methods.settings import Settings
 from .changes import EntryChange, PixelChange
@@ -64,18 +65,6 @@ class Followed(NamedTuple):
     direction: int
 
 
-@dataclass(frozen=True)
-class View:
-    """A read-only array whose windows come from a function."""
-
-    shape: tuple[int, ...]
-    dtype: Any
-    read: Callable[[Any], np.ndarray]
-
-    def __getitem__(self, index: Any) -> np.ndarray:
-        return self.read(index)
-
-
 class Document:
     """Tools change it inside `step`, `amendment` or `preview`, in commands of its `scheduler`."""
 
@@ -87,6 +76,8 @@ class Document:
     notice = Signal(str)
     corrected = Signal(list)
     """With the patches that a stroke has changed."""
+    sketched = Signal(list)
+    """With the patches of a preview that is not written to the labels; with none when it ends."""
 
     def __init__(self, image: Image, labels: Any = None, filled: Filled = None) -> None:
         self.image, self.scheduler = image, Scheduler(self._settle)
@@ -97,6 +88,7 @@ class Document:
         self.state: dict[str, Any] = {}
         self.records: dict[int, Record] = {}
         self._open: list[Change] | None = None
+        self._sketching = False
         self.adopt(labels, filled)
 
     def adopt(self, labels: Any, filled: Filled = None) -> None:
@@ -159,7 +151,7 @@ class Document:
     def settings(self, kind: type[S]) -> S:
         return self.state.get(kind.__name__) or kind()
 
-    def committed(self, transform: Callable[[np.ndarray], np.ndarray] = np.asarray) -> View:
+    def committed(self, transform: Callable[[np.ndarray], np.ndarray] = np.asarray) -> LazyArray:
         """The labels without the preview, for a job to read by boxes or planes of boxes."""
         labels = self.labels
         hidden = [(c.box, c.mask, c.values) for c in self._preview if isinstance(c, PixelChange)]
@@ -174,7 +166,7 @@ class Document:
                     np.copyto(values[boxes.within(both, box)], old[part], where=mask[part])
             return transform(boxes.as_indexed(values, index))
 
-        return View(self.shape, labels.dtype, read)
+        return LazyArray(self.shape, transform(np.zeros(1, labels.dtype)).dtype, read)
 
     # Changing
 
@@ -201,15 +193,24 @@ class Document:
         self.history.amend(changes)
         self.changed.emit()
 
-    @contextmanager
-    def preview(self) -> Iterator[None]:
-        """Changes within last until the next change of any kind."""
+    def preview(self, patches: list[Patch], write: Callable[[], None]) -> None:
+        """Let `write` bring `patches` in, until the next change of any kind.
+
+        Labels that may lie on disk are left alone, since a crash would keep the preview there.
+        """
+        if type(self.labels) is not np.ndarray:
+            self._sketching = True
+            self.sketched.emit(patches)
+            return
         changes: list[Change] = []
         with self._recording(changes):
-            yield
+            write()
         self._preview = changes
 
     def drop_preview(self) -> None:
+        if self._sketching:
+            self._sketching = False
+            self.sketched.emit([])
         changes, self._preview = self._preview, []
         revert(changes)
 

@@ -56,8 +56,8 @@ class Tracer(Tool):
 
     def preview(self, stroke: Stroke) -> None:
         def apply(outlines: Outlines) -> None:
-            with self.document.preview():
-                self._write(outlines)
+            patches = [patch for _, outline in outlines for patch in outline]
+            self.document.preview(patches, lambda: self._write(outlines))
 
         def command() -> None:
             if self._corrects(stroke):

@@ -112,8 +112,9 @@ class Workspace:
         doc.labels_replaced.connect(self._on_labels_widened)
         doc.changed.connect(self._show_strokes)
         self._highlight: tuple[Sheet, ...] = ()
-        self._fade = delayed(self._bell, 600, lambda: self._on_corrected([]))
+        self._fade = delayed(self._bell, 600, lambda: self._outline([]))
         doc.corrected.connect(self._on_corrected)
+        doc.sketched.connect(self._outline)
         doc.scheduler.wake()
 
     @staticmethod
@@ -260,7 +261,13 @@ class Workspace:
         self.canvas.show(self._highlight + (self.tool.visible_sheets() if self.tool else ()), wipe)
 
     def _on_corrected(self, patches: list[Patch]) -> None:
-        """Flash the outline of what changed on the shown plane."""
+        self._outline(patches)
+        if self._highlight:
+            self._fade.start()
+
+    def _outline(self, patches: list[Patch]) -> None:
+        """Draw their edges on the shown plane, among the strokes."""
+        self._fade.stop()
         position, sheets = self.shown_plane, []
         for patch in patches:
             if crosses(position, patch.box):
@@ -275,8 +282,6 @@ class Workspace:
                 )
         self._highlight = tuple(sheets)
         self._show_strokes()
-        if sheets:
-            self._fade.start()
 
     def _redraw(self, box: Box) -> None:
         if self.labels.data is self.document.labels:
