@@ -10,6 +10,7 @@ from napari.components import ViewerModel
 
 from ..base import boxes
 from ..base.planes import Plane, Position, free_axes, lift
+from ..io.image import unit_of
 from ..measure.inputs import check_size
 from ..methods.inputs import read_spacing
 from .layers import finest, placement, shown_axes
@@ -48,7 +49,7 @@ class Place:
         spacing = [float((sizes[axis] * units[axis]).m_as(unit)) for axis in self.axes]
         if unit.dimensionless or str(unit) == "pixel":
             return spacing, "pixel" if np.allclose(spacing, 1) else "scaled pixel"
-        return spacing, f"{unit:~}"
+        return spacing, unit_of(unit) or f"{unit:~}"  # pint's versions differ in their µ
 
     def reader(self, layer: layers.Layer) -> Callable[[], np.ndarray]:
         """For the worker to call. It copies, since the user may paint on meanwhile."""
