@@ -93,36 +93,41 @@ def agreement(labels, truth):
 
 
 @pytest.mark.parametrize("scale", [1, 1e-3])
-@pytest.mark.parametrize("model", ["line", measure.CircleModel])
-def test_lines_and_circles_among_outliers(model, scale):
+@pytest.mark.parametrize("model", ["line", measure.CircleModel, "ellipse"])
+def test_curves_among_outliers(model, scale):
     rng = np.random.default_rng(1)
     along = rng.uniform(0, 1, (3, 80, 1))
     if model == "line":
         ends = np.array([[[0, 10], [100, 40]], [[10, 90], [90, 0]], [[70, 20], [80, 100]]])
         points = ends[:, :1] * along + ends[:, 1:] * (1 - along)
     else:
-        ring = np.dstack([np.cos(7 * along), np.sin(7 * along)])
+        ring = np.dstack(
+            [np.cos(7 * along), np.sin(7 * along) * (0.6 if model == "ellipse" else 1)]
+        )
         points = np.array([[[30, 30]], [[60, 50]], [[40, 75]]]) + ring * [[[20]], [[25]], [[12]]]
     points = np.vstack([*points + rng.normal(0, 0.5, points.shape), rng.uniform(0, 100, (80, 2))])
-    fit = gc.fit_models(points * scale, model, proposals=200)
+    fit = gc.fit_models(points * scale, model)
     assert len(fit.models) == 3
     assert 0.35 < fit.noise / scale < 0.75
     assert agreement(fit.labels, np.repeat([1, 2, 3, 0], 80)) > 0.88
     assert not gc.fit_models(points, model, label_cost=1e4, proposals=20).models
 
 
-def test_homographies():
+@pytest.mark.parametrize(("model", "tilt"), [("homography", 1e-4), ("affine", 0)])
+def test_transforms(model, tilt):
     rng = np.random.default_rng(0)
     source = rng.uniform(0, 200, (200, 2))
     truth = np.where(rng.random(200) < 0.15, 0, 1 + (source[:, 0] > 100))
     matches = rng.uniform(0, 200, (200, 2))
     for k, matrix in enumerate(
-        [[[1, 0.1, 5], [0, 1, 9], [4e-4, 0, 1]], [[0.8, 0, 40], [0.2, 1, -9], [0, 3e-4, 1]]], 1
+        [
+            [[1, 0.1, 5], [0, 1, 9], [4 * tilt, 0, 1]],
+            [[0.8, 0, 40], [0.2, 1, -9], [0, 3 * tilt, 1]],
+        ],
+        1,
     ):
         matches[truth == k] = transform.ProjectiveTransform(np.array(matrix))(source[truth == k])
-    fit = gc.fit_models(
-        (source, matches + rng.normal(0, 0.5, (200, 2))), "homography", proposals=150
-    )
+    fit = gc.fit_models((source, matches + rng.normal(0, 0.5, (200, 2))), model, proposals=150)
     assert len(fit.models) == 2
     assert agreement(fit.labels, truth) > 0.95
 

@@ -102,7 +102,7 @@ def fit_models(
         with warnings.catch_warnings(action="ignore"):  # degenerate samples are expected
             try:
                 found = kind.from_estimate(*(part[members] for part in data))
-                misses = np.abs(found.residuals(*data)) if found else None
+                misses = _misses(found, data) if found else None
             except np.linalg.LinAlgError:
                 return None
         return None if misses is None else (found, np.nan_to_num(misses, nan=np.inf))
@@ -119,6 +119,12 @@ def fit_models(
             progress(done, proposals)
     if not fits:
         raise ValueError("No sample of points fixes a model. Check that they do not coincide.")
+    if noise is None:  # few points seldom fix a model well enough to show how tight it is
+        core = min(max(count // 8, 3 * needed), count)
+        best = sorted(fits, key=lambda fit: np.sort(fit[1])[core - 1])[: 1 + proposals // 10]
+        for _ in range(3):
+            best = [fitted(np.argsort(fit[1])[:core]) or fit for fit in best]
+        fits += best
     least = 1e-6 * float(np.ptp(data[-1], axis=0).max()) + 1e-30
     sigma = noise or max(_noise([misses for _, misses in fits], needed), least)
 
@@ -142,6 +148,16 @@ def fit_models(
     ids[order] = np.arange(1, len(order) + 1)
     energy = energy_over(borders, pool).score(labels)
     return Fit(ids[labels], [pool[k].model for k in order], energy, sigma)
+
+
+def _misses(model: Any, data: tuple[np.ndarray, ...]) -> np.ndarray:
+    if type(model).__name__ != "EllipseModel":
+        return np.abs(model.residuals(*data))
+    # Its own residuals run an optimizer per point. Near the curve, the first order is as good.
+    turned = (data[0] - model.center) @ [1, 1j] * np.exp(-1j * model.theta)
+    scaled = np.column_stack([turned.real, turned.imag]) / model.axis_lengths
+    radius = np.hypot(*scaled.T)
+    return np.abs(radius - 1) * radius / np.hypot(*(scaled / model.axis_lengths).T)
 
 
 def _noise(residuals: list[np.ndarray], needed: int) -> float:
