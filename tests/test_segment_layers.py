@@ -401,3 +401,21 @@ def test_random_rules_are_kept_or_refused_with_a_place(seed):
     assert to_inside[labels == 1].min() > least
     widths = to_inside[labels == 2] if along is None else (labels == 2).sum(axis=0) * spacing[0]
     assert widths.max() <= most
+
+
+def test_borders_of_many_soft_objects_lie_halfway_up_their_slopes(monkeypatch):
+    rows, columns = np.indices((160, 160))
+    truth = np.hypot(rows % 40 - 20, columns % 40 - 20) < 9
+    rng = np.random.default_rng(0)
+    brightness = rng.uniform(60, 220, (4, 4))[rows // 40, columns // 40]
+    image = ndi.gaussian_filter(truth * brightness, 2.5) + rng.normal(0, 2, truth.shape)
+    seeds = np.zeros(truth.shape, np.uint8)
+    seeds[40, :] = seeds[120, :] = 1
+    seeds[20::40, (columns[0] % 40 > 16) & (columns[0] % 40 < 24)] = 2
+
+    def error():
+        return ((gc.segment_layers(image, seeds).labels == 2) != truth).sum() / truth.sum()
+
+    assert error() < 0.16
+    monkeypatch.setattr("napari_graphcut_priors.methods.layers_nested._HALFWAY", 0)
+    assert error() > 0.16

@@ -23,6 +23,7 @@ _MANY_TAILS = 0.6
 _BORDER = 1.0
 _SURROUND = 5.0
 _MANY_BORDER = 0.5
+_HALFWAY = 1.5
 _NEARNESS = 1.6
 _WIDTH = 2.0
 _ROUND = 2.0
@@ -92,13 +93,27 @@ def _appearance(scene: Scene, smooth: np.ndarray, many: bool) -> np.ndarray:
     if scene.given is not None:
         return scene.given
     points, classes, tails = scene.points, scene.classes, _MANY_TAILS if many else _TAILS
-    if many and len(smooth) == 1:
+    if local := many and len(smooth) == 1:
         # Objects differ in brightness, but each stands out from its own surroundings.
         around = blur(smooth, (0, *_SURROUND / scene.steps))
         smooth = np.concatenate([smooth, 2 * (smooth - around)])
     sets = [smooth if s is scene.colour else s for s in feature_sets(scene, points, classes)]
     costs = [Density.fit(s[:, *points.T], classes, scene.count, tails=tails).costs(s) for s in sets]
-    return costs[0] if len(costs) == 1 else 0.5 * costs[0] + costs[1]
+    looks = costs[0] if len(costs) == 1 else 0.5 * costs[0] + costs[1]
+    if local:
+        _lean_halfway(scene, looks, smooth[1])
+    return looks
+
+
+def _lean_halfway(scene: Scene, looks: np.ndarray, contrast: np.ndarray) -> None:
+    """Strokes show no greys from between two layers, so move borders to the middle of the slope."""
+    contrast = contrast / (
+        np.sqrt(blur(contrast**2, 2 * _SURROUND / scene.steps)) + 0.3 * contrast.std() + 1e-9
+    )
+    marked = np.bincount(scene.classes, contrast[*scene.points.T]) / np.bincount(scene.classes)
+    for cost, usual in zip(looks, marked, strict=True):
+        cost -= np.float32(_HALFWAY * (usual - marked.min()) / (np.ptp(marked) or 1)) * contrast
+    looks -= looks.min(axis=0)
 
 
 def _confusion(costs: np.ndarray, points: np.ndarray, classes: np.ndarray) -> float:
@@ -119,7 +134,7 @@ def _hole_shapes(scene: Scene, looks: np.ndarray) -> np.ndarray | None:
     ring = blur(looks[1] - np.minimum(looks[0], looks[2]), 0.5) < 1
     shapes = layout.hole_sprawl(ring)[None]
     outside, inside = Density.fit(shapes[:, *points.T], classes, 2, 0.25).costs(shapes)
-    lean = (inside - outside).clip(-2, 2) * ~ring
+    lean = 2 * (inside - outside).clip(-2, 2) * ~ring
     return np.array([(-lean).clip(0), 0 * lean, lean.clip(0)])
 
 
