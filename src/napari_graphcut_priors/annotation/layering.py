@@ -1,11 +1,14 @@
 """Painting ordered layers, correcting them, and carrying them through a stack."""
 
 from collections.abc import Callable
+from functools import partial
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 
 from ..base import boxes
+from ..base.control import stop_if
 from ..base.planes import Plane, Position, free_axes, travel_axis
 from ..cues.layout import stacking_axis
 from ..methods.edit_nested import edit_nested
@@ -100,18 +103,24 @@ class LayerPainter(ClassPainter):
             arguments |= _within(self.settings, stack)
             axis = free_axes(stack).index(along)
 
-            def compute(cancel: Callable[[], bool]) -> list[Patch]:
+            def compute(cancel: Callable[[], bool]) -> bool:
                 def progress(*state: int) -> None:
                     self.scheduler.report(cancel, lambda: self.scheduler.progressed.emit(*state))
 
                 result = carry_layers(
                     **arguments, labels=labels, axis=axis, progress=progress, cancel=cancel
                 )
-                return [patch.lifted(stack) for patch in result.patches]
+                # A slice at a time, so that the window stays live; but all of them or none.
+                stop_if(cancel)
+                lifted = (patch.lifted(stack) for patch in result.patches)
+                for done, (_, patches) in enumerate(groupby(lifted, lambda p: p.box[along])):
+                    self.scheduler.report(
+                        lambda: False, partial(self._commit, [*patches], done > 0)
+                    )
+                return bool(result.patches)
 
-            def apply(patches: list[Patch]) -> None:
-                self._commit(patches)
-                if not patches:
+            def apply(filled: bool) -> None:
+                if not filled:
                     doc.notice.emit("No slice is empty. Paint on one to correct it.")
 
             self.scheduler.start(Job(compute, apply, replaceable=False))
@@ -133,8 +142,8 @@ class LayerPainter(ClassPainter):
 
         self.scheduler.start(Job(compute, self._commit, replaceable=False))
 
-    def _commit(self, patches: list[Patch]) -> None:
-        with self.document.step():
+    def _commit(self, patches: list[Patch], joins_last: bool = False) -> None:
+        with self.document.amendment() if joins_last else self.document.step():
             self._write(patches)
 
     def _is_foreign(self, scope: Position, sheets: Sheets) -> bool:
