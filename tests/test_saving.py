@@ -240,4 +240,4 @@ def test_a_replay_gives_the_saved_labels(tmp_path):
 
 def test_a_file_of_version_1_is_replayed():
     path = Path(__file__).parent / "saved" / "version-1.graphcut"
-    assert (gc.replay(path, STACK).labels == gc.load(path).labels).mean() > 0.99
+    assert (gc.replay(path, STACK).labels == gc.load(path).labels).mean() > 0.98

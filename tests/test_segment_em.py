@@ -177,7 +177,7 @@ def test_dense_and_sparse_marks_agree_and_inputs_stay_intact():
     dense = gc.segment_em(image, seeds, background=background)
     assert np.array_equal(sparse.labels, dense.labels)
     assert sparse.energy == dense.energy
-    assert set(dense.energy) == {"region", "darkness", "flux", "contrast"}
+    assert set(dense.energy) == {"region", "darkness", "divide", "flux", "contrast"}
     assert dense.optimum == "band"
 
 

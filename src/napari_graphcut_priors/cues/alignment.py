@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
-from scipy import ndimage as ndi
 
+from ..base.jit import kernel
 from .filters import blur, resize
 
 # Lengths are in pixels of the textures.
@@ -19,13 +19,11 @@ class Motion(NamedTuple):
     likeness: float
     """The correlation of the two sections around the object, once aligned."""
 
-    def carried(self, before: np.ndarray) -> np.ndarray:
-        """An array over the first section, on a grid of any fineness, as it lies in the second."""
-        zoom = np.divide(before.shape, self.shifts.shape[1:])
-        shifts = [resize(s, before.shape) * z for s, z in zip(self.shifts, zoom, strict=True)]
-        return ndi.map_coordinates(
-            before, np.indices(before.shape) + shifts, order=1, mode="nearest"
-        )
+    def carried(self, *before: np.ndarray) -> np.ndarray:
+        """Maps over the first section, on a grid of any fineness, as they lie in the second."""
+        maps = np.array(before, np.float32)
+        zoom = np.divide(maps.shape[1:], self.shifts.shape[1:], dtype=np.float32)
+        return _warped(maps, resize(self.shifts, (2, *maps.shape[1:])) * zoom[:, None, None])
 
 
 def texture(grey: np.ndarray) -> np.ndarray:
@@ -61,6 +59,25 @@ def motion(before: np.ndarray, after: np.ndarray, where: np.ndarray) -> Motion:
     shifts = blur(local, (0, 0.5, 0.5)) + drift[:, None, None]
 
     found = Motion(resize(shifts, (2, *before.shape)), 0.0)
-    moved, focus = found.carried(before), found.carried(focus)
+    moved, focus = found.carried(before, focus)
     norm = np.sqrt((focus * moved**2).sum() * (focus * after**2).sum()) + 1e-9
     return found._replace(likeness=float((focus * moved * after).sum() / norm))
+
+
+@kernel
+def _warped(maps: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+    """Linear interpolation, as `scipy.ndimage.map_coordinates` does it in ten times as long."""
+    count, height, width = maps.shape
+    result = np.empty_like(maps)
+    for row in range(height):
+        for column in range(width):
+            y = min(max(row + shifts[0, row, column], 0), height - 1)
+            x = min(max(column + shifts[1, row, column], 0), width - 1)
+            top, left = int(y), int(x)
+            bottom, right = min(top + 1, height - 1), min(left + 1, width - 1)
+            for k in range(count):
+                upper = maps[k, top, left] + (x - left) * (maps[k, top, right] - maps[k, top, left])
+                lower = maps[k, bottom, left]
+                lower += (x - left) * (maps[k, bottom, right] - lower)
+                result[k, row, column] = upper + (y - top) * (lower - upper)
+    return result

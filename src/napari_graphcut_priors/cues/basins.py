@@ -5,13 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..base.jit import kernel
+from .filters import blur
 from .membranes import Membranes
 
 FREE, OBJECT, RIVAL, WALL = 0, 1, 2, 3
 """Whose marks a pixel or a region holds. A rival claims its surroundings; a wall does not."""
 
-SUMS = 12
-"""Columns of sums: a count, the eight maps, dark², ridge², and how faint the ridge is."""
+SUMS = 14
+"""Columns of sums: a count, the ten maps, dark², ridge², and how faint the ridge is."""
 
 
 class RegionGraph(NamedTuple):
@@ -26,7 +27,7 @@ class RegionGraph(NamedTuple):
 
 def basins(maps: Membranes, owners: np.ndarray) -> tuple[np.ndarray, RegionGraph]:
     """Each pixel's basin, and the graph. A mark and all that drains into it is a basin too."""
-    height = 0.5 * (maps.dark + maps.dark_middle) + maps.ridge + 0.1 * maps.dark_coarse
+    height = blur(maps.divide_odds, 0.7) + 0.3 * maps.ridge
     height[owners == WALL] = np.inf
     shape = (-1, *height.shape[-2:])
     labels, basin_owners = _drain(height.reshape(shape), owners.reshape(shape))
@@ -161,9 +162,9 @@ def _sums(groups: np.ndarray, pixels: np.ndarray, maps: np.ndarray, count: int) 
         group, pixel = np.uintp(groups[i]), np.uintp(pixels[i])
         dark, ridge = maps[0, pixel], maps[4, pixel]
         totals[group, 0] += one
-        for column in range(8):
+        for column in range(10):
             totals[group, column + 1] += maps[column, pixel]
-        totals[group, 9] += dark * dark
-        totals[group, 10] += ridge * ridge
-        totals[group, 11] += min(max(one - np.float32(2.5) * ridge, np.float32(0)), one)
+        totals[group, 11] += dark * dark
+        totals[group, 12] += ridge * ridge
+        totals[group, 13] += min(max(one - np.float32(2.5) * ridge, np.float32(0)), one)
     return totals

@@ -1,9 +1,8 @@
 """The cell around some marks, roughly, found in a window that grows until it holds the cell."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -26,9 +25,6 @@ FIRST_REACH = {2: 26, 3: 10}
 
 SPRAWL = 0.3
 """A region on more than this share of a window's rim may be open ground."""
-
-SCALES = tuple(2 ** (sixths / 6) for sixths in (2, 0, -2, 1, -1))
-"""Merging is a chain of hard choices, and a vote among these scales steadies it."""
 
 
 class Cell(NamedTuple):
@@ -93,11 +89,7 @@ def find_cell(
     growth = Growth(picture, boxes.around(marks), look.width)
     while growth.working_pixels <= MAX_WINDOW:
         window = picture.read(growth.box, look.levels, marks)
-        given = picture, look, window, marks, others(window.box), least_odds, cancel
-        votes = _votes(partial(rough_cell, *given), SCALES if len(window.box) == 2 else [1.0])
-        cell = next(votes)
-        if not growth.cramped(window.box, cell.members).any():
-            cell = [cell, *votes][-1]
+        cell = rough_cell(picture, look, window, marks, others(window.box), least_odds, cancel)
         if not (cramped := growth.cramped(window.box, cell.members)).any():
             cell.members[on_grid(window.box, marks, cell.members.shape)] = True
             return cell
@@ -108,19 +100,6 @@ def find_cell(
     )
 
 
-def _votes(at_scale: Callable[[float], Cell], scales: Sequence[float]) -> Iterator[Cell]:
-    """The majority after each scale's vote, until another vote could barely change it."""
-    votes = [at_scale(scales[0])]
-    yield votes[0]
-    for scale in scales[1:]:
-        votes.append(at_scale(scale))
-        cell = votes[1]  # at the middle scale
-        share = np.mean([resize(vote.members, cell.members.shape) for vote in votes], axis=0)
-        yield cell._replace(members=share >= 0.5)
-        if np.count_nonzero(np.abs(share - 0.5) < 0.2) < 0.04 * share.sum():
-            return
-
-
 def rough_cell(
     picture: Picture,
     look: Appearance,
@@ -129,10 +108,9 @@ def rough_cell(
     others: np.ndarray,
     least_odds: float,
     cancel: Cancel,
-    scale: float = 1.0,
 ) -> Cell:
-    """The merged regions that hold the marks, in one window and at one scale."""
-    maps = membranes(picture, window, replace(look, width=scale * look.width))
+    """The merged regions that hold the marks, in one window."""
+    maps = membranes(picture, window, look)
     if window.void is not None:
         others = np.where(window.void, WALL, others)
     shape = maps.dark.shape

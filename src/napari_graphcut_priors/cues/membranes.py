@@ -9,8 +9,10 @@ import numpy as np
 from ..base import boxes
 from ..base.boxes import Box
 from ..base.memory import SMALLER, require
+from .divides import divide_odds, fitted_layers
 from .filters import blur, relief, resize
-from .picture import Levels, Picture, Window
+from .picture import Levels, Picture, Window, kind_of
+from .ramps import chance_of
 from .scale import THINNEST, line_strength, membrane_width
 
 PIXEL = 0.42
@@ -59,6 +61,10 @@ class Membranes(NamedTuple):
     ridge_coarse: np.ndarray
     spot: np.ndarray
     slope: np.ndarray
+    divide: np.ndarray
+    """How likely it is that cells meet here."""
+    divide_odds: np.ndarray
+    """The same as log odds, over 4."""
 
 
 def estimate(
@@ -141,7 +147,8 @@ def appearance_of(
     return Appearance(levels, width, cytoplasm, depth, ridge, grain)
 
 
-def membranes(picture: Picture, window: Window, look: Appearance) -> Membranes:
+def darkness(picture: Picture, window: Window, look: Appearance) -> np.ndarray:
+    """The finest of the maps, from which the others follow."""
     pixels = boxes.size_of(window.box) * math.prod(picture.spacing)
     working = pixels / (PIXEL * look.width) ** len(window.box)
     require(220 * working, "Finding the membranes around this object", SMALLER)
@@ -150,12 +157,18 @@ def membranes(picture: Picture, window: Window, look: Appearance) -> Membranes:
     needed = look.noise / (0.09 * look.contrast) / (2 * math.sqrt(math.pi) * PIXEL * look.width)
     if needed > FINE:
         fine = blur(fine, math.sqrt(min(needed, 2.0) ** 2 - FINE**2))
+    return (look.cytoplasm - fine) / look.contrast
+
+
+def membranes(picture: Picture, window: Window, look: Appearance) -> Membranes:
+    fine = darkness(picture, window, look)
     middle = blur(fine, math.sqrt(MIDDLE**2 - FINE**2))
     coarse = blur(middle, math.sqrt(COARSE**2 - MIDDLE**2))
-    across, along, slope = relief(middle, MIDDLE)
-    darks = [(look.cytoplasm - grey) / look.contrast for grey in (fine, middle, coarse)]
-    curves = [relief(fine, FINE).across, across, relief(coarse, COARSE).across, along, slope]
-    return Membranes(*darks, *(curve / look.ridge for curve in curves))
+    across, along, slope = relief(-middle, MIDDLE)
+    curves = [relief(-fine, FINE).across, across, relief(-coarse, COARSE).across, along, slope]
+    ridges = (curve * (look.contrast / look.ridge) for curve in curves)
+    odds = divide_odds(fine, fitted_layers(kind_of(picture.boundary)))
+    return Membranes._make([fine, middle, coarse, *ridges, chance_of(odds), odds / 4])
 
 
 def on_grid(box: Box, coordinates: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarray, ...]:

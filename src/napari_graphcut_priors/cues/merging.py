@@ -4,31 +4,26 @@ A border is judged as a whole, so a gap in a membrane does not open it, and in t
 two regions, so an organelle goes to the cell around it.
 """
 
-import json
 from collections.abc import Callable
-from functools import cache
-from importlib.resources import files
 
 import numpy as np
 
 from ..base.control import Cancel, stop_if
 from ..base.jit import kernel
 from .basins import FREE, OBJECT, SUMS, WALL, RegionGraph, add_rows, contracted
-from .picture import Boundary
+from .picture import Boundary, kind_of
+from .ramps import fitted_ramps, log_odds
 
 Judge = Callable[[np.ndarray, RegionGraph, np.ndarray], np.ndarray]
 """From the borders' traits, the graph and each basin's region: the log odds of one cell."""
 
 _THRESHOLDS = (3.0, 3.0, 2.5, 2.5, 2.0, 2.0, 1.5, 1.5, 1.0, 1.0, 0.5, 0.5)
-_REGION_TRAITS = 13
+_REGION_TRAITS = 15
 TRAITS = SUMS - 1 + 2 * (_REGION_TRAITS + 1) + 4
 
 
-@cache
 def fitted_judge(boundary: Boundary) -> Judge:
-    name = "merging_edges.json" if boundary == "edge" else "merging_lines.json"
-    fitted = json.loads(files(__package__).joinpath(name).read_text())
-    weights = [np.array(fitted[part], np.float32) for part in ("hidden", "output")]
+    weights = fitted_ramps(f"merging_{kind_of(boundary)}")
     return lambda traits, graph, region_of: log_odds(traits, *weights)
 
 
@@ -115,7 +110,7 @@ def _traits(
         dark = regions[r, 1] * per_area
         radius = min(np.log(regions[r, 0]) / f(ndim), f(5))
         own[r, 0] = dark
-        own[r, 1] = np.sqrt(abs(regions[r, 9] * per_area - dark * dark))
+        own[r, 1] = np.sqrt(abs(regions[r, 11] * per_area - dark * dark))
         own[r, 2] = regions[r, 3] * per_area
         own[r, 3] = regions[r, 5] * per_area
         own[r, 4] = regions[r, 8] * per_area
@@ -124,9 +119,11 @@ def _traits(
         own[r, 7] = rim / (length + rim)
         own[r, 8] = (outlines[r, 1] + seconds[r, 1]) * per_length[r]
         own[r, 9] = (outlines[r, 5] + seconds[r, 5]) * per_length[r]
-        own[r, 10] = (outlines[r, 11] + seconds[r, 11]) * per_length[r]
+        own[r, 10] = (outlines[r, 13] + seconds[r, 13]) * per_length[r]
         own[r, 11] = owners[r] == OBJECT
         own[r, 12] = own[r, 11] * radius
+        own[r, 13] = regions[r, 9] * per_area
+        own[r, 14] = (outlines[r, 9] + seconds[r, 9]) * per_length[r]
     traits = np.empty((TRAITS, len(ends)), np.float32)
     for i in range(len(ends)):
         small, large = np.uintp(ends[i, 0]), np.uintp(ends[i, 1])
@@ -146,29 +143,3 @@ def _traits(
         traits[row + 2, i] = ndim - 2
         traits[row + 3, i] = 1
     return traits
-
-
-@kernel
-def log_odds(traits: np.ndarray, hidden: np.ndarray, output: np.ndarray) -> np.ndarray:
-    """A sum of ramps, each on one weighted sum of the traits."""
-    odds = np.full(traits.shape[1], output[-1], np.float32)
-    units = np.empty((4, 256), np.float32)  # four at a time, so that each trait is loaded less
-    for start in range(0, odds.size, 256):
-        part = odds[start : start + 256]
-        for j in range(0, len(hidden), 4):
-            a, b, c, d = units[0], units[1], units[2], units[3]
-            for i in range(part.size):
-                a[i] = b[i] = c[i] = d[i] = 0
-            for k in range(len(traits)):
-                wa, wb, wc, wd = hidden[j, k], hidden[j + 1, k], hidden[j + 2, k], hidden[j + 3, k]
-                row = traits[k, start : start + 256]
-                for i in range(part.size):
-                    trait = row[i]
-                    a[i] += wa * trait
-                    b[i] += wb * trait
-                    c[i] += wc * trait
-                    d[i] += wd * trait
-            for unit in range(4):
-                for i in range(part.size):
-                    part[i] += output[j + unit] * max(units[unit, i], np.float32(0))
-    return odds

@@ -14,6 +14,11 @@ from ..base.planes import Plane, position_of
 Boundary = Literal["dark", "bright", "edge"]
 
 
+def kind_of(boundary: Boundary) -> str:
+    """Which fitted weights apply."""
+    return "edges" if boundary == "edge" else "lines"
+
+
 class Levels(NamedTuple):
     """The grey values that a window maps to 0 and 1, and the value of padding, if any."""
 

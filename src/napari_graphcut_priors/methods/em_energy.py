@@ -60,11 +60,12 @@ def regions_problem(
         inflow = on_pixels(flux(-cell.maps.dark_middle, (1.0,) * len(grid)))
         priors = [
             Regional("region", near, -3.0, 0.45),
-            Regional("darkness", dark, 1.5, halfway),
+            Regional("darkness", dark, 0.6, halfway),
+            Regional("divide", on_pixels(cell.maps.divide), 3.0, 0.3),
             Flux(inflow, near, settings.flux_weight),
             Contrast([dark], 0.5 / look.width, neighbours, length, 0.1, per_length=True),
         ]
-    unsure = (near > 0.05) & (near < 0.93)
+    unsure = (near > 0.05) & (near < 0.97)
     return Problem(box, priors, marks.mask(box), cell.barred[part], near > 0.5, unsure)
 
 

@@ -1,6 +1,6 @@
 """One step of propagation: from an outline in one section to the outline in another."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,11 +13,13 @@ from ..base.planes import Plane, Position, position_of
 from ..cues.alignment import Motion, motion, texture
 from ..cues.cell import Cell, Growth, on_rung
 from ..cues.filters import resize
+from ..cues.heirs import Heirs, Past, fitted_heirs
 from ..cues.membranes import (
     PIXEL,
     THINNEST,
     Appearance,
     appearance_of,
+    darkness,
     estimate,
     membranes,
 )
@@ -26,13 +28,12 @@ from ..cues.picture import Picture, Window
 from ..mincut import Sites, minimize, neighbourhood
 from ..priors import Regional, energy_of
 from .em_energy import regions_problem
-from .follow_energy import thesis_priors, voted_members
+from .follow_energy import ballots, thesis_priors, voted_members
 from .marks import Marks
 from .outline import outline
 from .result import Patch
 from .settings import EMSettings, PropagateSettings
 
-_SCALES = 1.0, 2 ** (-1 / 3)
 _SUSPECT, _SOUND = 0.62, 0.4
 """A section that correlates with the last below the first may be damaged. One that takes its
 place must reach the second."""
@@ -120,7 +121,7 @@ class Follower:
         if self.settings.energy == "thesis":
             barred = self._barred(target, growth.box, last.label, rivals)
             return self._as_published(picture, growth.box, last, barred, cancel)
-        for _ in range(3):
+        for _ in range(5):
             box = growth.box
             was, barred = last.within(box), self._barred(target, box, last.label, rivals)
             if (before := self._section(source, box, last)) is None:
@@ -135,15 +136,15 @@ class Follower:
             if after.window.void is not None:
                 barred |= after.window.void
 
-            looks = [replace(after.look, width=scale * width) for scale in _SCALES]
-            maps = [membranes(picture, after.window, look) for look in looks]
-            grid = maps[0].dark.shape
-            prior = moved.carried(resize(was, grid, PIXEL * width))
+            maps = membranes(picture, after.window, after.look)
+            grid, dark = maps.dark.shape, darkness(before.picture, before.window, before.look)
+            held = resize(was, grid, PIXEL * width / 2)
+            prior, dark = moved.carried(held, dark)
             if hint is not None:
                 prior += hint[1] * (resize(hint[0].within(box), grid, PIXEL * width) - prior)
-            members = voted_members(
-                maps, prior, barred, fitted_judge(picture.boundary), -self.settings.reach, cancel
-            )
+            judges = fitted_judge(picture.boundary), self.heirs(target, box)
+            given = Past(prior, dark, moved.likeness), barred, *judges, -self.settings.reach
+            members, sureness = voted_members(ballots(maps, *given, cancel), cancel)
             if not (cramped := growth.cramped(box, members)).any():
                 break
             growth.grow(cramped)
@@ -151,16 +152,18 @@ class Follower:
         assert after is not None
         assert moved is not None
         expected = Patch(box, resize(prior, was.shape) > 0.5, last.label).tight()
-        cell = Cell(after.window, maps[0], members, barred, np.zeros_like(members))
+        cell = Cell(after.window, maps, members, barred, np.zeros_like(members))
         # An outline with no membrane along it is only the prior's echo.
         edge = members & ~eroded(members)
-        ridge = float(maps[0].ridge[edge].mean()) if edge.any() else float(members.any())
+        ridge = float(maps.ridge[edge].mean()) if edge.any() else float(members.any())
         if ridge > 0.2 and (step := self._refined(after, cell, last.label, cancel)):
-            overlap = 2 * (prior * members).sum() / (prior.sum() + members.sum())
-            confidence = overlap * np.sqrt(max(moved.likeness, 0.01) * min(ridge, 1))
-            return step._replace(expected=expected, confidence=float(confidence))
+            return step._replace(expected=expected, confidence=sureness)
         blocked = (expected.within(box) & barred).sum() > expected.mask.sum() / 2
         return Step(None, trouble="blocked" if blocked else "ended")
+
+    def heirs(self, z: int, box: Box) -> Heirs:
+        """The judge of the regions in a window. Fitting puts the truth in its place."""
+        return fitted_heirs
 
     def _barred(self, z: int, box: Box, label: int, rivals: list[Patch]) -> np.ndarray:
         barred = np.zeros(boxes.shape_of(box), bool)
@@ -248,8 +251,6 @@ class Follower:
                 if abs(z - source) > gap + 1:
                     return Step(None, trouble="damaged sections")
                 partway = onward._replace(shifts=onward.shifts * (target - source) / (z - source))
-                guess = Patch(
-                    box, (partway.carried(was.astype(np.float32)) > 0.5) & ~barred, last.label
-                ).tight()
+                guess = Patch(box, (partway.carried(was)[0] > 0.5) & ~barred, last.label).tight()
                 return Step(guess, guess, 0.1, "damaged sections")
         return None

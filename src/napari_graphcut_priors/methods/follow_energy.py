@@ -1,80 +1,85 @@
 """The last section's outline as a prior, through cliques over overlapping oversegmentations."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..base.control import Cancel
 from ..cues.basins import WALL, RegionGraph, basins
 from ..cues.filters import resize
-from ..cues.membranes import Membranes, sampled
+from ..cues.heirs import Heirs, Past, heir_traits
+from ..cues.membranes import Membranes
 from ..cues.merging import Judge, merge
+from ..cues.ramps import chance_of
 from ..mincut import Sites, minimize, neighbourhood
 from ..priors import Contrast, Prior, Regional, energy_of
 from ..priors.cliques import Cliques
 from .settings import PropagateSettings
 
 
-def voted_members(
-    maps: list[Membranes],
-    prior: np.ndarray,
+class Ballot(NamedTuple):
+    """One oversegmentation of a section."""
+
+    regions: np.ndarray
+    votes: np.ndarray
+    """Per region: the chance that it is the object."""
+
+
+def ballots(
+    maps: Membranes,
+    past: Past,
     barred: np.ndarray,
     fitted: Judge,
+    heirs: Heirs,
     least_odds: float,
     cancel: Cancel,
-) -> np.ndarray:
-    """The rough object on the grid of `prior`, from a partition at each scale of `maps`.
+) -> list[Ballot]:
+    """Basins merged in two ways: by this section alone, and also by the last one's outline."""
+    labels, graph = basins(maps, (resize(barred, maps.dark.shape) > 0.3) * np.uint8(WALL))
+    region_of, graph = merge(graph, 2, fitted, least_odds + 2.5, cancel=cancel)
+    labels = region_of.take(labels)
+    held = np.bincount(labels.ravel(), past.held.ravel())
 
-    The cut runs on atoms: the pieces into which the partitions divide each other.
+    def guided(traits: np.ndarray, graph: RegionGraph, region_of: np.ndarray) -> np.ndarray:
+        one, other = (np.bincount(region_of, held) / graph.regions[:, 0])[graph.ends].T
+        bias = 0.5 * np.minimum(one, other) - 3.5 * np.abs(one - other)
+        return fitted(traits, graph, region_of) + bias
+
+    found = []
+    for judge, odds in ((fitted, 2.0), (guided, -0.8)):
+        region_of, merged = merge(graph, 2, judge, least_odds + odds, cancel=cancel)
+        regions = region_of.take(labels)
+        votes = heirs(heir_traits(regions, merged, maps, past), regions)
+        # Most objects go on. But a leak spreads, so a second heir must be more certain.
+        votes += np.where(votes == votes.max(), 0.7, -1.7)
+        touched = (np.bincount(region_of, held) > 0.5) & (merged.owners != WALL)
+        found.append(Ballot(regions, touched * chance_of(votes)))
+    return found
+
+
+def voted_members(ballots: list[Ballot], cancel: Cancel) -> tuple[np.ndarray, float]:
+    """The rough object, and the IoU that the votes lead one to expect.
+
+    The cut runs on atoms: the pieces into which the oversegmentations divide each other.
     """
-    partitions = [_partition(scaled, prior, barred, fitted, least_odds, cancel) for scaled in maps]
-    near = np.any([(np.bincount(p.ravel(), prior.ravel()) > 0.5)[p] for p in partitions], axis=0)
-    keys = np.ravel_multi_index(partitions, [p.max() + 1 for p in partitions])
-    _, first, atom_of = np.unique(np.where(near, keys, -1), return_index=True, return_inverse=True)
-    atom_of = atom_of.ravel()
-    area, held = np.bincount(atom_of), np.bincount(atom_of, prior.ravel())
-    priors: list[Prior] = [Regional("prior", area - 2 * held, 0.1)]
-    for partition in partitions:
-        clique = np.unique(partition.ravel()[first], return_inverse=True)[1]
-        size = np.bincount(clique, area)
-        vote = _vote(np.bincount(clique, held), size)
+    chance = np.mean([votes.take(regions) for regions, votes in ballots], axis=0)
+    members, near = np.zeros(chance.shape, bool), chance > 0.02
+    if not near.any():
+        return members, 0.0
+    partitions, chance = [regions[near] for regions, _ in ballots], chance[near]
+    keys = np.ravel_multi_index(partitions, [len(votes) for _, votes in ballots])
+    _, first, atom_of, area = np.unique(keys, True, True, True)
+    priors: list[Prior] = [Regional("prior", area * (1 - 2 * chance[first]), 0.5)]
+    for partition, (_, votes) in zip(partitions, ballots, strict=True):
+        used, clique = np.unique(partition[first], return_inverse=True)
+        size, vote = np.bincount(clique, area), votes[used]
         priors.append(
             Cliques(clique, size * (1 - vote), size * vote, size, 2 * area / size[clique])
         )
-    energy = energy_of(priors, Sites(area.shape))
-    blocked = np.bincount(atom_of, resize(barred, prior.shape).ravel()) > area / 2
-    energy.fix(outside=blocked | ~near.ravel()[first])
-    return minimize(energy, cancel=cancel).inside[atom_of].reshape(prior.shape)
-
-
-def _vote(overlap: np.ndarray, size: np.ndarray) -> np.ndarray:
-    """How much each region wants to be the object, from its overlap with the prior."""
-    share, total = np.clip(overlap / size, 0, 1), overlap.sum()
-    # A side region is more often a neighbour moving in than a branch, so it needs more overlap.
-    vote = np.where(overlap >= 0.7 * overlap.max(), share, share**3)
-    # A region that inherits most of the object may be larger: it has grown, or branches joined.
-    heir = (overlap > 0.65 * total) & (size < 6 * total)
-    return np.where(heir, np.maximum(vote, 0.75), vote)
-
-
-def _partition(
-    maps: Membranes,
-    prior: np.ndarray,
-    barred: np.ndarray,
-    fitted: Judge,
-    least_odds: float,
-    cancel: Cancel,
-) -> np.ndarray:
-    """Merged basins. A faint border counts for more where the last section had its outline."""
-    grid = maps.dark.shape
-    labels, graph = basins(maps, (resize(barred, grid) > 0.3) * np.uint8(WALL))
-    held = np.bincount(labels.ravel(), resize(prior, grid).ravel())
-
-    def judge(traits: np.ndarray, graph: RegionGraph, region_of: np.ndarray) -> np.ndarray:
-        one, other = (np.bincount(region_of, held) / graph.regions[:, 0])[graph.ends].T
-        bias = 0.5 * np.minimum(one, other) - 3 * np.abs(one - other)
-        return fitted(traits, graph, region_of) + bias
-
-    region_of, _ = merge(graph, 2, judge, least_odds, cancel=cancel)
-    return sampled(region_of.take(labels), prior.shape)
+    members[near] = inside = minimize(energy_of(priors, Sites(area.shape)), cancel=cancel).inside[
+        atom_of
+    ]
+    return members, float(chance[inside].sum() / (inside.sum() + chance[~inside].sum()))
 
 
 def thesis_priors(

@@ -25,7 +25,7 @@ class Front(NamedTuple):
     z: int
     piece: Patch
     trust: float
-    """Falls with each doubtful step since the key slice."""
+    """Falls with each step since the key slice, and faster with a doubtful one."""
     from_key: bool
     """False for a branch that has turned back."""
 
@@ -110,7 +110,7 @@ class Sweeper:
                 self._stop(front, z, direction, "limit" if inside else "end of stack")
             elif z in self.keys[label]:
                 self._stop(front, z, direction, "key slice")
-            elif not (front.from_key and label in here and here[label].trust > 2 * front.trust):
+            elif not (front.from_key and label in here and here[label].trust > 1.25 * front.trust):
                 met = here[label] if front.from_key and label in here else None
                 hint = met and (met.patch, met.trust / (met.trust + front.trust))
                 rivals = [found.patch for other, found in here.items() if other != label]
@@ -145,7 +145,7 @@ class Sweeper:
                 new = pieces(fresh, 2 * width**2) or pieces(fresh)
             if not new or (not front.from_key and step.confidence < 0.5):
                 continue
-            trust = front.trust * step.confidence**0.3
+            trust = max(0.9 * front.trust * step.confidence**0.5, 1e-300)
             kept = _joined(
                 kept, Found(united(new), step.confidence, trust, direction, Counter(step.energy))
             )
