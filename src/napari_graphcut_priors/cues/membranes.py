@@ -97,7 +97,10 @@ def estimate(
         if found is None:  # perhaps deep in a large cell
             radius *= 2
         elif width is None and _SURVEY_WIDTHS * found > 1.4 * radius:
-            radius, finest = min(_SURVEY_WIDTHS * found, _LARGEST_SURVEY), max(1, found / 5)
+            # By octaves, so that a magnified image is measured over the same tissue and scales.
+            octaves = math.ceil(math.log2(_SURVEY_WIDTHS * found / (1.4 * _FIRST_SURVEY)))
+            radius = min(_FIRST_SURVEY * 2**octaves, _LARGEST_SURVEY)
+            finest = radius / _FIRST_SURVEY
         else:
             break
     if levels.low == levels.high:
