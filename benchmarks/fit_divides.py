@@ -118,7 +118,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--images", type=int, default=6000)
     parser.add_argument("--steps", type=int, default=24000)
-    parser.add_argument("kind", choices=SOURCES)
+    parser.add_argument("kind", choices=["lines", "edges"])
     args = parser.parse_args()
     sources = SOURCES[args.kind]
     with ProcessPoolExecutor() as pool:

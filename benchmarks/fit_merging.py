@@ -1,7 +1,8 @@
 """Fit the weights with which `cues/merging.py` judges a border.
 
     python benchmarks/fit_merging.py lines
-    python benchmarks/fit_merging.py edges
+    python benchmarks/fit_merging.py volumes --images 20 60 200
+    python benchmarks/fit_merging.py edges --images 60 200 600
 
 The robot clicks in generated images and, for lines, in the first half of em-medulla, all at
 varied scale, contrast and noise. Borders met on the way are labelled from the ground truth.
@@ -57,7 +58,7 @@ def borders_met(sources, seed, weights):
             size = pair ** (2 / image.ndim)
             weight = size.min(1) ** 0.6 * np.minimum(size.max(1) / 200, 1) / 600
             weight += (clicked[:, 0] != clicked[:, 1]) * 4 * other / (other + target)
-            weight *= 0.25 if image.ndim == 3 else 1
+            weight *= 0.4 if image.ndim == 3 else 1
             kept = np.flatnonzero(rng.random(len(weight)) < weight)
             mix = add_rows(region_of, overlap, len(area))
             tissue = mix.sum(1)
@@ -92,14 +93,16 @@ def borders_met(sources, seed, weights):
             owners = np.zeros(maps.dark.shape, np.uint8)
             owners[on_grid(window.box, marks, owners.shape)] = OBJECT
             labels, graph = basins(maps, owners)
-            merging.merge(graph, image.ndim, judge_in(window.box, labels), -0.7)
+            merging.merge(
+                graph, image.ndim, judge_in(window.box, labels), -0.7 if image.ndim == 2 else -1.5
+            )
     rows = np.concatenate([np.zeros((0, merging.TRAITS + 2)), *rows], dtype=np.float32)
     return rows[rows[:, -1] > 0]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--images", type=int, nargs="+", default=[100, 400, 1100], help="per round")
+    parser.add_argument("--images", type=int, nargs="+", default=[100, 400, 1200], help="per round")
     parser.add_argument("kind", choices=SOURCES)
     args = parser.parse_args()
     cases_met = partial(borders_met, SOURCES[args.kind])

@@ -18,7 +18,7 @@ def fitted(rows, units, penalty):
     mean, spread = traits.mean(0), traits.std(0) + 1e-3
     model = MLPClassifier((units,), alpha=penalty, batch_size=2000, random_state=0)
     standard = (traits - mean) / spread
-    for rate in np.geomspace(0.02, 0.0005, 16):
+    for rate in np.geomspace(0.02, 0.0003, 24):
         model.partial_fit(standard, same, classes=[0, 1], sample_weight=weight / weight.mean())
         model._optimizer.learning_rate_init = rate  # Adam has no public schedule
     hidden = model.coefs_[0].T / spread

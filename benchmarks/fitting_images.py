@@ -3,6 +3,8 @@
 The only real ones are the first half of em-medulla, so that all other data can be a check.
 """
 
+from functools import partial
+
 import numpy as np
 import robot
 from data import read
@@ -99,7 +101,8 @@ def steps(rng):
 
 
 SOURCES = {
-    "lines": {medulla: 0.24, volume: 0.03, painted: 0.6, generated: 0.02, drawn: 0.11},
+    "lines": {medulla: 0.27, painted: 0.6, generated: 0.02, drawn: 0.11},
+    "volumes": {volume: 0.7, partial(drawn, volume=True): 0.3},
     "edges": {blobs: 0.75, steps: 0.25},
 }
 

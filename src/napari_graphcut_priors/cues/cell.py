@@ -23,6 +23,9 @@ MAX_WINDOW = 2**24
 FIRST_REACH = {2: 26, 3: 10}
 """From the marks to the first window's sides, in membrane widths."""
 
+_LEAN = {2: 0.5, 3: 1.0}
+"""A cell is cut short by any one of many borders, so doubtful ones are opened, in log odds."""
+
 SPRAWL = 0.3
 """A region on more than this share of a window's rim may be open ground."""
 
@@ -126,9 +129,8 @@ def rough_cell(
         cost = 0.02 + np.square(np.maximum(maps.ridge, 0))
         nearest = geodesic(cost, np.where(owners == WALL, FREE, owners))[1]
         sides = np.bincount(labels.ravel(), (nearest == OBJECT).ravel()) > graph.regions[:, 0] / 2
-    region_of, graph = merge(
-        graph, len(shape), fitted_judge(picture.boundary), least_odds, sides, cancel
-    )
+    ndim, judge = len(shape), fitted_judge(picture.boundary, len(shape))
+    region_of, graph = merge(graph, ndim, judge, least_odds - _LEAN[ndim], sides, cancel)
     marked, on_rim = graph.owners == OBJECT, graph.regions[:, -1]
     sprawls = marked & (on_rim > SPRAWL * on_rim.sum())
     members, sprawl = (chosen[region_of].take(labels) for chosen in (marked, sprawls))

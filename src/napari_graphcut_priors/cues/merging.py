@@ -22,8 +22,9 @@ _REGION_TRAITS = 15
 TRAITS = SUMS - 1 + 2 * (_REGION_TRAITS + 1) + 4
 
 
-def fitted_judge(boundary: Boundary) -> Judge:
-    weights = fitted_ramps(f"merging_{kind_of(boundary)}")
+def fitted_judge(boundary: Boundary, ndim: int) -> Judge:
+    kind = kind_of(boundary)
+    weights = fitted_ramps("merging_volumes" if (kind, ndim) == ("lines", 3) else f"merging_{kind}")
     return lambda traits, graph, region_of: log_odds(traits, *weights)
 
 

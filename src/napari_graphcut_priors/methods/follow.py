@@ -142,7 +142,7 @@ class Follower:
             prior, dark = moved.carried(held, dark)
             if hint is not None:
                 prior += hint[1] * (resize(hint[0].within(box), grid, PIXEL * width) - prior)
-            judges = fitted_judge(picture.boundary), self.heirs(target, box)
+            judges = fitted_judge(picture.boundary, 2), self.heirs(target, box)
             given = Past(prior, dark, moved.likeness), barred, *judges, -self.settings.reach
             members, sureness = voted_members(ballots(maps, *given, cancel), cancel)
             if not (cramped := growth.cramped(box, members)).any():
