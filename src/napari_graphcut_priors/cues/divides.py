@@ -2,6 +2,7 @@
 
 from functools import cache
 from importlib.resources import files
+from typing import Any
 
 import numpy as np
 
@@ -50,46 +51,39 @@ def _level(maps: np.ndarray, layers: list[Layer]) -> np.ndarray:
 def _convolved(maps: np.ndarray, weights: np.ndarray, bias: np.ndarray) -> np.ndarray:
     """By 3 × 3 taps, then clipped at zero. Rows are run together, so that the loops are long."""
     inputs, height, width = maps.shape
-    result = np.zeros((bias.size, height, width), np.float32)
+    result = np.empty((bias.size, height, width), np.float32)
     flat, out = maps.reshape(inputs, -1), result.reshape(bias.size, -1)
     count = (height - 2) * width - 2
     sums = np.empty((4, 1024), np.float32)  # four outputs at a time, so that inputs load less
     a, b, c, d = sums[0], sums[1], sums[2], sums[3]
+
+    def taps(w: np.ndarray) -> tuple[Any, ...]:  # as scalars, which stay in registers
+        return w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], w[8]
+
+    def plus(total: Any, w: tuple[Any, ...], v: tuple[Any, ...]) -> Any:
+        total = total + w[0] * v[0] + w[1] * v[1] + w[2] * v[2] + w[3] * v[3] + w[4] * v[4]
+        return total + w[5] * v[5] + w[6] * v[6] + w[7] * v[7] + w[8] * v[8]
+
     for start in range(0, count, 1024):
         length = min(1024, count - start)
         for o in range(0, bias.size, 4):
             for unit in range(4):
-                sums[unit, :length] = bias[o + unit]
+                for i in range(length):
+                    sums[unit, i] = bias[o + unit]
             for k in range(inputs):
-                for row in range(3):
-                    line, t = flat[k, start + row * width :], 3 * row
-                    a0, a1, a2 = weights[o, k, t], weights[o, k, t + 1], weights[o, k, t + 2]
-                    b0, b1, b2 = (
-                        weights[o + 1, k, t],
-                        weights[o + 1, k, t + 1],
-                        weights[o + 1, k, t + 2],
-                    )
-                    c0, c1, c2 = (
-                        weights[o + 2, k, t],
-                        weights[o + 2, k, t + 1],
-                        weights[o + 2, k, t + 2],
-                    )
-                    d0, d1, d2 = (
-                        weights[o + 3, k, t],
-                        weights[o + 3, k, t + 1],
-                        weights[o + 3, k, t + 2],
-                    )
-                    for i in range(length):
-                        left, middle, right = line[i], line[i + 1], line[i + 2]
-                        a[i] += a0 * left + a1 * middle + a2 * right
-                        b[i] += b0 * left + b1 * middle + b2 * right
-                        c[i] += c0 * left + c1 * middle + c2 * right
-                        d[i] += d0 * left + d1 * middle + d2 * right
+                p, q, r = flat[k, start:], flat[k, start + width :], flat[k, start + 2 * width :]
+                wa, wb = taps(weights[o, k]), taps(weights[o + 1, k])
+                wc, wd = taps(weights[o + 2, k]), taps(weights[o + 3, k])
+                for i in range(length):
+                    j, n = i + 1, i + 2
+                    v = p[i], p[j], p[n], q[i], q[j], q[n], r[i], r[j], r[n]
+                    a[i], b[i] = plus(a[i], wa, v), plus(b[i], wb, v)
+                    c[i], d[i] = plus(c[i], wc, v), plus(d[i], wd, v)
             for unit in range(4):
                 target = out[o + unit, start + width + 1 :]
                 for i in range(length):
                     target[i] = max(sums[unit, i], np.float32(0))
-    result[:, :, 0] = result[:, :, -1] = 0
+    result[:, 0] = result[:, -1] = result[:, :, 0] = result[:, :, -1] = 0
     return result
 
 
@@ -113,5 +107,7 @@ def _add_doubled(maps: np.ndarray, coarse: np.ndarray) -> None:
     for k in range(count):
         for y in range(height - 2):
             line, source = maps[k, y + 1], coarse[k, y // 2 + 1]
-            for x in range(width - 2):
-                line[x + 1] += source[x // 2 + 1]
+            for x in range((width - 1) // 2):
+                line[2 * x + 1] += source[x + 1]
+                line[2 * x + 2] += source[x + 1]
+            line[-1] = 0

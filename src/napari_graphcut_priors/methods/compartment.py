@@ -1,6 +1,7 @@
 """What a correcting stroke is meant to take: the compartment of the image that it lies in."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,9 @@ from .marks import Marks
 
 LARGEST_WINDOW = {2: 2**21, 3: 2**22}
 """In working pixels. An edit reaches no further."""
+
+_COARSER = 1.26
+"""The present labels hold the fine detail, so a coarser grid will do, and is quicker."""
 
 
 class Compartment(NamedTuple):
@@ -40,6 +44,8 @@ def find_compartment(
 ) -> Compartment:
     look, marks, ink = on_rung(look), stroke.coordinates, int(stroke.ids[0])
     growth = Growth(picture, boxes.around(marks), look.width)
+    if len(picture.shape) == 2:
+        look = replace(look, width=_COARSER * look.width)
     while True:
         window = picture.read(growth.box, look.levels, marks)
         labels, owners = read_labels(window.box), others(window.box)

@@ -10,7 +10,7 @@ from scipy import ndimage as ndi
 from ..base import boxes
 from ..base.boxes import Box
 from ..base.control import Cancel, Progress, stop_if
-from ..base.masks import dilated, eroded, parts_touching, rim
+from ..base.masks import among, dilated, eroded, parts_touching, rim
 from ..base.memory import require
 from ..base.planes import Plane
 from ..cues.basins import RIVAL, WALL
@@ -245,12 +245,13 @@ def _tidy(
         counts["dropped"] += int(stray.sum())
         taken = own & ~stray & (original != number)
         victims, half = np.unique(original[taken]), max(1, round(width / 2))
-        rest = np.isin(numbers, victims) & (numbers == original) & labelled
+        left = among(original, victims) & (numbers == original)
+        rest = left & labelled
         shaving = rest & ~dilated(eroded(rest, half), half) & dilated(taken, 2 * half) & ~keep
         shaving &= parts_touching(shaving | taken, taken)
         numbers[shaving] = number
         counts["filled"] += int(shaving.sum())
-        pieces, count = ndi.label(np.isin(numbers, victims) & (numbers == original))
+        pieces, count = ndi.label(left & ~shaving)
         thick = np.zeros(count + 1, bool)
         thick[pieces[eroded(pieces > 0, half)]] = True
         crumb = np.bincount(pieces.ravel()) < np.where(thick, 0.03, 0.5) * taken.sum()
