@@ -301,3 +301,12 @@ def test_the_api_loads_neither_qt_nor_napari():
     code = "import sys; from napari_graphcut_priors import *; "
     code += "print({'napari', 'qtpy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("boundary", ["dark", "edge"])
+def test_a_hot_pixel_beside_a_nan_spoils_nothing(boundary):
+    image, left, _ = two_cells()
+    image = image.astype(float)
+    image[30, 30:32] = np.nan, 1e6
+    marks = gc.Marks([LEFT, RIGHT], [1, 0])
+    assert iou(gc.segment_em(image, marks, boundary=boundary).labels, left) > 0.9

@@ -98,14 +98,15 @@ class Picture:
     ) -> Window:
         zero, one = levels[1::-1] if self.boundary == "bright" else levels[:2]
         channels = np.clip(values, levels.low, levels.high)
+        if void is not None:  # first, since a hot pixel's neighbour may be a NaN
+            known = channels[:, ~void]
+            channels[:, void] = np.median(known, axis=1)[:, None] if known.size else zero
+            void = _solid(void, 3)  # once filled in, a stray NaN is no obstacle
         # A hot or dead pixel takes its neighbour's value.
         odd = np.flatnonzero(np.abs(values - channels) > 0.25 * (levels.high - levels.low))
         channels.put(odd, channels.take(odd + np.where(odd % values.shape[-1], -1, 1), mode="clip"))
         channels -= zero
         channels /= (one - zero) or 1
-        if void is not None:
-            channels[:, void] = 0 if void.all() else np.median(channels[:, ~void], axis=1)[:, None]
-            void = _solid(void, 3)  # once filled in, a stray NaN is no obstacle
         return Window(box, channels.astype(np.float32, copy=False), void)
 
 
@@ -133,7 +134,7 @@ def _padding_value(values: np.ndarray, marks: np.ndarray) -> float | None:
 def _without_void(
     box: Box, values: np.ndarray, padding: float | None, marks: np.ndarray
 ) -> tuple[Box, np.ndarray, np.ndarray | None]:
-    if padding is None and np.isfinite(values.sum()):
+    if padding is None and np.isfinite(values).all():
         return box, values, None
     void = ~np.isfinite(values).all(axis=0)
     if padding is not None:

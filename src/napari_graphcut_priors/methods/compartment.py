@@ -89,7 +89,8 @@ def find_compartment(
 
 def _ground(gain: np.ndarray) -> np.ndarray:
     """`gain` if it runs along much of the rim: then the stroke has strayed onto open ground."""
-    return gain & (gain[rim(gain.shape)].mean() > SPRAWL)
+    edge = gain[rim(gain.shape)]
+    return gain & (edge.sum() > SPRAWL * edge.size)
 
 
 def _with_inclusions(cell: Cell, labels: np.ndarray, ids: np.ndarray) -> np.ndarray:
