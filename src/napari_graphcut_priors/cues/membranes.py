@@ -182,7 +182,8 @@ def on_grid(box: Box, coordinates: np.ndarray, shape: tuple[int, ...]) -> tuple[
 
 def sampled(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """Labels or a mask on another grid over the same box, by nearest neighbours."""
-    for axis, (old, new) in enumerate(zip(values.shape, shape, strict=True)):
+    for axis in reversed(range(len(shape))):
+        old, new = values.shape[axis], shape[axis]
         values = values.take(((np.arange(new) + 0.5) * old / new).astype(np.intp), axis)
     return values
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..base import boxes
-from ..methods.inputs import read_spacing
+from ..base.spacing import read_spacing
 from .inputs import Spacing, read_ids, read_labels
 from .median import Median, find_median
 from .sides import FIRST, INSIDE, SECOND, given_sides, holds, inferred_sides, neighbours

@@ -7,8 +7,9 @@ from scipy import ndimage as ndi
 from scipy.spatial import KDTree
 
 from ..base import boxes
+from ..base.spacing import read_spacing
 from ..cues.filters import blur
-from ..methods.inputs import as_array, read_spacing
+from ..methods.inputs import as_array
 from ..methods.marks import Marks, check_shape
 from .inputs import Spacing, check_size, read_labels
 from .settings import MeasureSettings

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..base.blocks import Blocks
 from ..base.census import Census
+from ..base.spacing import read_spacing
 from ..base.stored import filled_blocks
 from ..cues.picture import Boundary, Picture
 from .marks import as_ids, check_shape
@@ -15,13 +16,6 @@ from .marks import as_ids, check_shape
 def as_array(given: Any) -> Any:
     """Anything with a shape stays as it is, so that a lazy array is not loaded."""
     return given if hasattr(given, "shape") else np.asarray(given)
-
-
-def read_spacing(spacing: Sequence[float] | np.ndarray | None, ndim: int) -> np.ndarray:
-    sizes = np.ones(ndim) if spacing is None else np.asarray(spacing, float)
-    if sizes.shape != (ndim,) or not (np.isfinite(sizes) & (sizes > 0)).all():
-        raise ValueError(f"spacing must be {ndim} positive numbers, one per axis, not {spacing}.")
-    return sizes
 
 
 def read_picture(

@@ -12,6 +12,7 @@ from ..base.memory import SMALLER, require
 from ..cues.appearance import Samples
 from ..cues.features import colour, noise_level
 from ..cues.filters import blur, resize
+from ..cues.membranes import sampled
 from ..cues.picture import Picture
 from ..mincut import Offset, Sites, neighbourhood
 from ..priors import Contrast
@@ -70,10 +71,7 @@ class Window:
         return tuple(((coordinates - boxes.starts(self.box) + 0.5) / self.zoom).astype(int).T)
 
     def enlarged(self, cells: np.ndarray) -> np.ndarray:
-        for axis in reversed(range(cells.ndim)):
-            nearest = ((np.arange(self.shape[axis]) + 0.5) / self.zoom[axis]).astype(int)
-            cells = cells.take(nearest, axis)
-        return cells
+        return sampled(cells, self.shape)
 
     def samples_at(self, index: np.ndarray) -> Samples:
         flat = self.features.reshape(len(self.features), -1)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..base.spacing import read_spacing
 from ..mincut import BinaryEnergy
 from .prior import Prior
 
@@ -104,9 +105,7 @@ class Term:
 def pixels_of(mask: Any, image: Any = None, spacing: Sequence[float] | None = None) -> Pixels:
     """The pixels under a mask. `image` has the mask's shape, with any channels last."""
     mask = np.asarray(mask) != 0
-    sizes = np.ones(mask.ndim) if spacing is None else np.asarray(spacing, float)
-    if sizes.shape != (mask.ndim,) or not (np.isfinite(sizes) & (sizes > 0)).all():
-        raise ValueError(f"spacing must be {mask.ndim} positive numbers, one per axis.")
+    sizes = read_spacing(spacing, mask.ndim)
     positions = np.array(np.nonzero(mask)) * sizes[:, None]
     values = np.empty((0, positions.shape[1]))
     if image is not None:

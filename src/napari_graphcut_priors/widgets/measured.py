@@ -10,9 +10,9 @@ from napari.components import ViewerModel
 
 from ..base import boxes
 from ..base.planes import Plane, Position, free_axes, lift
+from ..base.spacing import read_spacing
 from ..io.image import unit_of
 from ..measure.inputs import check_size
-from ..methods.inputs import read_spacing
 from .layers import finest, placement, shown_axes
 from .plot import COLOURS
 

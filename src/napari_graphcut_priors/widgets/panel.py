@@ -140,7 +140,6 @@ class Panel(QWidget, Generic[T]):
         self._show_ink()
 
     def with_pointed_object(self, action: Callable[[int], None], verb: str) -> None:
-        """Act on the object under the cursor or, after a button, on the next one clicked."""
         workspace = self.workspace
         assert workspace is not None
 
@@ -151,9 +150,14 @@ class Panel(QWidget, Generic[T]):
             else:
                 self.say(f"There is no object under the cursor to {verb}.")
 
+        self.at_pointer(act, verb)
+
+    def at_pointer(self, act: Callable[[], None], verb: str) -> None:
+        """Act where the cursor is or, after a button, at the next click."""
+        assert self.workspace is not None
         if self.underMouse():
             self.say(f"Click the object to {verb}.")
-            workspace.on_next_click(act)
+            self.workspace.on_next_click(act)
         else:
             act()
 

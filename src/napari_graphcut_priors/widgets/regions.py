@@ -165,11 +165,7 @@ class RegionsPanel(ClassPanel[RegionPainter]):
                 point = tuple(round(float(x)) for x in source.world_to_data(cursor))
                 read_example(self.tool, piece_at(finest(source), point), self._plane(), keep)
 
-        if self.underMouse():
-            self.say(f"Click the object to use as the {noun}.")
-            workspace.on_next_click(act)
-        else:
-            act()
+        self.at_pointer(act, f"use as the {noun}")
 
     def _plane(self) -> Position:
         assert self.workspace is not None
