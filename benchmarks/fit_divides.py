@@ -1,4 +1,4 @@
-"""Fit the network of `cues/divides.py`. It needs PyTorch.
+"""Fit the network of `cues/divides.py`. It needs the extra "fitting".
 
     python benchmarks/fit_divides.py lines
     python benchmarks/fit_divides.py edges --images 2000 --steps 6000
@@ -116,8 +116,8 @@ def arrays_of(net):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--images", type=int, default=6000)
-    parser.add_argument("--steps", type=int, default=24000)
+    parser.add_argument("--images", type=int, default=6600)
+    parser.add_argument("--steps", type=int, default=22000)
     parser.add_argument("kind", choices=["lines", "edges"])
     args = parser.parse_args()
     sources = SOURCES[args.kind]

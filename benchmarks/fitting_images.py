@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import robot
 from data import read
-from painted_em import painted
+from painted_em import fibres, painted
 from scipy import ndimage as ndi
 from skimage import measure
 
@@ -101,7 +101,7 @@ def steps(rng):
 
 
 SOURCES = {
-    "lines": {medulla: 0.27, painted: 0.6, generated: 0.02, drawn: 0.11},
+    "lines": {medulla: 0.23, painted: 0.55, fibres: 0.1, generated: 0.02, drawn: 0.1},
     "volumes": {volume: 0.7, partial(drawn, volume=True): 0.3},
     "edges": {blobs: 0.75, steps: 0.25},
 }

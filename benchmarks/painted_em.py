@@ -127,3 +127,25 @@ def painted(rng):
     noise = rng.uniform(0, 0.25) * blur(rng.normal(size=SHAPE), rng.uniform(0, 0.8))
     dark += noise * (1 + rng.uniform(-0.3, 1) * dark.clip(0, 1))
     return (200 - 120 * dark).clip(0, 255), labels * (inset > half), "dark"
+
+
+def fibres(rng):
+    """Separate cells with walls of their own, as in a nerve. They must not pass for vesicles."""
+    size, labels = between(rng, 6, 22), np.zeros(SHAPE, np.int32)
+    count = int(between(rng, 0.03, 1.5) * np.prod(SHAPE) / size**2)
+    radii = np.sort(size * between(rng, 0.5, 1.7, count))[::-1].clip(4)
+    bodies = ovals(rng, radii, rng.uniform(1.1, 2), lambda: rng.uniform(0, SHAPE))
+    for label, body in enumerate(bodies, 2):
+        if (free := labels[body] == 0).sum() > 0.85 * free.size:
+            labels[body] = np.where(free, label, labels[body])
+    warp = np.stack([field(rng, size), field(rng, size)]) * size * rng.uniform(0, 0.15)
+    labels = ndi.map_coordinates(labels, np.indices(SHAPE) + warp, order=0, mode="reflect")
+    walls = np.append([0, 0], radii * between(rng, 0.12, 0.45) * between(rng, 0.7, 1.3, count))
+    wall = (labels > 0) & (inset_of(labels) < walls.clip(2)[labels])
+    stain = np.exp(rng.normal(0, rng.uniform(0, 0.35), count + 2))
+    shade = rng.normal(0, rng.uniform(0, 0.15), count + 2)
+    shade[0] = rng.uniform(-0.1, 0.5)
+    dark = np.where(wall, stain[labels], shade[labels])
+    dark += rng.uniform(0, 0.2) * field(rng, between(rng, 2, 8)) * np.where(labels, 0.6, 1)
+    dark = blur(dark, rng.uniform(0.4, 1.5)) + rng.normal(0, rng.uniform(0, 0.15), SHAPE)
+    return (210 - 110 * dark).clip(0, 255), measure.label((labels + 1) * ~wall), "dark"

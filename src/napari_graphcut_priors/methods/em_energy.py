@@ -51,7 +51,7 @@ def regions_problem(
         ]
         steep = look.contrast / (PIXEL * look.width)
         priors = [
-            Regional("region", near, -0.5, 0.5),
+            Regional("region", near, -1.5, 0.5),
             Contrast(smooth, 0.5 * steep, neighbours, 0.6 * length, 0.02, per_length=True),
         ]
     else:  # the outline belongs on the membrane's inner flank

@@ -49,11 +49,11 @@ def ballots(
     for judge, odds in ((fitted, 2.0), (guided, -0.8)):
         region_of, merged = merge(graph, 2, judge, least_odds + odds, cancel=cancel)
         regions = region_of.take(labels)
-        votes = heirs(heir_traits(regions, merged, maps, past), regions)
+        touched = (np.bincount(region_of, held) > 0.5) & (merged.owners != WALL)
+        votes = np.where(touched, heirs(heir_traits(regions, merged, maps, past), regions), -np.inf)
         # Most objects go on. But a leak spreads, so a second heir must be more certain.
         votes += np.where(votes == votes.max(), 0.7, -1.7)
-        touched = (np.bincount(region_of, held) > 0.5) & (merged.owners != WALL)
-        found.append(Ballot(regions, touched * chance_of(votes)))
+        found.append(Ballot(regions, chance_of(votes)))
     return found
 
 
@@ -68,7 +68,7 @@ def voted_members(ballots: list[Ballot], cancel: Cancel) -> tuple[np.ndarray, fl
         return members, 0.0
     partitions, chance = [regions[near] for regions, _ in ballots], chance[near]
     keys = np.ravel_multi_index(partitions, [len(votes) for _, votes in ballots])
-    _, first, atom_of, area = np.unique(keys, True, True, True)
+    _, first, atom_of, area = np.unique_all(keys)
     priors: list[Prior] = [Regional("prior", area * (1 - 2 * chance[first]), 0.5)]
     for partition, (_, votes) in zip(partitions, ballots, strict=True):
         used, clique = np.unique(partition[first], return_inverse=True)
@@ -76,9 +76,8 @@ def voted_members(ballots: list[Ballot], cancel: Cancel) -> tuple[np.ndarray, fl
         priors.append(
             Cliques(clique, size * (1 - vote), size * vote, size, 2 * area / size[clique])
         )
-    members[near] = inside = minimize(energy_of(priors, Sites(area.shape)), cancel=cancel).inside[
-        atom_of
-    ]
+    cut = minimize(energy_of(priors, Sites(area.shape)), cancel=cancel)
+    members[near] = inside = cut.inside[atom_of]
     return members, float(chance[inside].sum() / (inside.sum() + chance[~inside].sum()))
 
 
