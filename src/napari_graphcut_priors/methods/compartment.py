@@ -21,7 +21,7 @@ LARGEST_WINDOW = {2: 2**21, 3: 2**22}
 """In working pixels. An edit reaches no further."""
 
 _COARSER = 1.26
-"""The present labels hold the fine detail, so a coarser grid will do, and is quicker."""
+"""The present labels hold the fine detail, so between lines a coarser grid will do."""
 
 
 class Compartment(NamedTuple):
@@ -44,7 +44,7 @@ def find_compartment(
 ) -> Compartment:
     look, marks, ink = on_rung(look), stroke.coordinates, int(stroke.ids[0])
     growth = Growth(picture, boxes.around(marks), look.width)
-    if len(picture.shape) == 2:
+    if len(picture.shape) == 2 and picture.boundary != "edge":
         look = replace(look, width=_COARSER * look.width)
     while True:
         window = picture.read(growth.box, look.levels, marks)
