@@ -28,9 +28,9 @@ def report(name, ious, sizes, seconds):
     print(name, len(ious), json.dumps({k: round(float(v), 2) for k, v in row.items()}), flush=True)
 
 
-def middle(name):
+def start_of(name, share):
     image, truth = (read(f"{name}/{part}.tif") for part in ("image", "neurons3d"))
-    z = len(image) // 2
+    z = int(share * len(image))
     ids = [
         i
         for i, area in zip(*np.unique(truth[z], return_counts=True), strict=True)
@@ -39,8 +39,8 @@ def middle(name):
     return image, truth, z, ids, [(truth == i).sum() for i in ids]
 
 
-def sections():
-    image, truth, z, ids, sizes = middle("em-medulla-sections")
+def sections(share):
+    image, truth, z, ids, sizes = start_of("em-medulla-sections", share)
     key = np.zeros_like(truth)
     key[z] = truth[z]
     ious, confidences, wrong, found_first, seconds = [], [], [], [], 0
@@ -68,8 +68,8 @@ def sections():
     )
 
 
-def volume():
-    image, truth, z, ids, sizes = middle("em-medulla")
+def volume(share):
+    image, truth, z, ids, sizes = start_of("em-medulla", share)
     routes = {
         "3D cut": lambda click: gc.segment_em(image, click, extent="volume"),
         "propagate": lambda click: gc.propagate(image, gc.segment_em(image, click, extent="slice")),
@@ -88,4 +88,6 @@ def volume():
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("task", choices=["sections", "volume"])
-    {"sections": sections, "volume": volume}[parser.parse_args().task]()
+    parser.add_argument("--start", type=float, default=0.5, help="as a share of the depth")
+    args = parser.parse_args()
+    {"sections": sections, "volume": volume}[args.task](args.start)

@@ -117,7 +117,7 @@ class Follower:
     def follow(self, move: Move, cancel: Cancel = None) -> Step:
         source, target, last, rivals, hint = move
         width, picture = self.styles[last.label].width, self.picture.slice(target, self.axis)
-        growth = Growth(picture, last.box, width, 6)
+        growth = Growth(picture, last.box, width, 8)
         if self.settings.energy == "thesis":
             barred = self._barred(target, growth.box, last.label, rivals)
             return self._as_published(picture, growth.box, last, barred, cancel)
