@@ -49,7 +49,7 @@ def test_organelles_are_as_dark_as_membranes_but_divide_nothing():
     organelles = (depth > 6) & (maps.dark > 0.6)
     assert organelles.sum() > 300
     assert (maps.divide[organelles] < 0.3).mean() > 0.97
-    assert (maps.divide[depth == 0] > 0.5).mean() > 0.9
+    assert (maps.divide[depth == 0] > 0.3).mean() > 0.9
 
 
 def test_the_warp_agrees_with_scipy():

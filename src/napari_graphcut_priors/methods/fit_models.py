@@ -102,7 +102,7 @@ def fit_models(
         with warnings.catch_warnings(action="ignore"):  # degenerate samples are expected
             try:
                 found = kind.from_estimate(*(part[members] for part in data))
-                misses = _misses(found, data) if found else None
+                misses = np.abs(found.residuals(*data)) if found else None
             except np.linalg.LinAlgError:
                 return None
         return None if misses is None else (found, np.nan_to_num(misses, nan=np.inf))
@@ -150,16 +150,6 @@ def fit_models(
     return Fit(ids[labels], [pool[k].model for k in order], energy, sigma)
 
 
-def _misses(model: Any, data: tuple[np.ndarray, ...]) -> np.ndarray:
-    if type(model).__name__ != "EllipseModel":
-        return np.abs(model.residuals(*data))
-    # Its own residuals run an optimizer per point. Near the curve, the first order is as good.
-    turned = (data[0] - model.center) @ [1, 1j] * np.exp(-1j * model.theta)
-    scaled = np.column_stack([turned.real, turned.imag]) / model.axis_lengths
-    radius = np.hypot(*scaled.T)
-    return np.abs(radius - 1) * radius / np.hypot(*(scaled / model.axis_lengths).T)
-
-
 def _noise(residuals: list[np.ndarray], needed: int) -> float:
     """The inliers' deviation about the tightest proposals (Bab-Hadiashar and Suter's MSSE)."""
     count = len(residuals[0])
@@ -183,6 +173,8 @@ def _read_points(points: Any) -> tuple[np.ndarray, ...]:
 def _read_model(model: Any, min_samples: int | None, arrays: int) -> tuple[Any, int]:
     from skimage import measure, transform  # slow to import
 
+    from .ellipse import Ellipse
+
     if isinstance(model, str) and model in _KNOWN:
         name = _KNOWN[model][0]
         model = getattr(transform if name.endswith("Transform") else measure, name)
@@ -195,7 +187,7 @@ def _read_model(model: Any, min_samples: int | None, arrays: int) -> tuple[Any, 
         raise ValueError("points must be (source, matches) for a transform, and else one array.")
     if (needed := min_samples or known or 0) < 1:
         raise ValueError(f"Give min_samples: the fewest points that fix a {model.__name__}.")
-    return model, needed
+    return Ellipse if model is measure.EllipseModel else model, needed
 
 
 def _links(tree: KDTree, neighbours: Any, weight: float) -> Links:
