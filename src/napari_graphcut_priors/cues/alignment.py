@@ -66,7 +66,7 @@ def motion(before: np.ndarray, after: np.ndarray, where: np.ndarray) -> Motion:
 
 @kernel
 def _warped(maps: np.ndarray, shifts: np.ndarray) -> np.ndarray:
-    """Linear interpolation, as `scipy.ndimage.map_coordinates` does it in ten times as long."""
+    """Linear interpolation of all maps in one pass, with no array of coordinates."""
     count, height, width = maps.shape
     result = np.empty_like(maps)
     for row in range(height):
