@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import robot
 from data import read
-from painted_em import fibres, painted
+from painted_em import fibres, field, painted
 from scipy import ndimage as ndi
 from skimage import measure
 
@@ -72,11 +72,7 @@ def blobs(rng, volume=False):
     grid = np.moveaxis(np.indices(shape), 0, -1)
     size, soft = np.exp(rng.uniform(np.log(6), np.log(shape[0] / 4))), rng.uniform(0, 2.5)
     truth, image = np.ones(shape, int), np.zeros(shape, np.float32)
-
-    def mottle(grain):
-        field = resize(rng.normal(size=[int(n / grain) + 3 for n in shape]), shape, 0.6)
-        return field / field.std()
-
+    mottle = partial(field, rng, shape=shape)
     bumps, grain = (
         1 + rng.uniform(0, 0.15) * mottle(size),
         rng.uniform(0, 0.2) * mottle(rng.uniform(2, 6)),
