@@ -3,6 +3,7 @@
     python benchmarks/fit_divides.py lines
     python benchmarks/fit_divides.py edges --images 2000 --steps 6000
 
+It sees generated images only.
 Run `fit_merging.py` afterwards, since the borders are judged by this network's map.
 """
 
@@ -14,7 +15,7 @@ import numpy as np
 import robot
 import torch
 from fitting import WEIGHTS
-from fitting_images import SOURCES, drawn_from, varied
+from fitting_images import SOURCES, drawn_from, medulla, varied
 from scipy import ndimage as ndi
 from torch import nn
 
@@ -116,11 +117,11 @@ def arrays_of(net):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--images", type=int, default=6600)
-    parser.add_argument("--steps", type=int, default=22000)
+    parser.add_argument("--images", type=int, default=3000)
+    parser.add_argument("--steps", type=int, default=10000)
     parser.add_argument("kind", choices=["lines", "edges"])
     args = parser.parse_args()
-    sources = SOURCES[args.kind]
+    sources = {s: share for s, share in SOURCES[args.kind].items() if s is not medulla}
     with ProcessPoolExecutor() as pool:
         examples = list(pool.map(example, [(n, sources) for n in range(args.images)], chunksize=20))
     arrays = [
