@@ -5,10 +5,10 @@ contributions:
   commands:
     - id: napari-graphcut-priors.cells
       title: Outline cells
-      python_name: napari_graphcut_priors.widgets.cells:CellsPanel
+      python_name: napari_graphcut_priors.widgets.panels.cells:CellsPanel
     - id: napari-graphcut-priors.edit
       title: Edit labels
-      python_name: napari_graphcut_priors.widgets.edit:EditPanel
+      python_name: napari_graphcut_priors.widgets.panels.edit:EditPanel
     - id: napari-graphcut-priors.generated_em
       title: Open a generated EM stack
       python_name: napari_graphcut_priors.widgets.samples:generated_em
@@ -20,16 +20,16 @@ contributions:
       python_name: napari_graphcut_priors.widgets.samples:spinal_cord
     - id: napari-graphcut-priors.tissue_layers
       title: Tissue layers
-      python_name: napari_graphcut_priors.widgets.tissue_layers:LayersPanel
+      python_name: napari_graphcut_priors.widgets.panels.tissue_layers:LayersPanel
     - id: napari-graphcut-priors.generated_layers
       title: Open generated tissue layers
-      python_name: napari_graphcut_priors.widgets.tissue_layers:generated_layers
+      python_name: napari_graphcut_priors.widgets.panels.tissue_layers:generated_layers
     - id: napari-graphcut-priors.measure
       title: Measure
-      python_name: napari_graphcut_priors.widgets.measure:MeasurePanel
+      python_name: napari_graphcut_priors.widgets.panels.measure:MeasurePanel
     - id: napari-graphcut-priors.regions
       title: Regions
-      python_name: napari_graphcut_priors.widgets.regions:RegionsPanel
+      python_name: napari_graphcut_priors.widgets.panels.regions:RegionsPanel
   widgets:
     - command: napari-graphcut-priors.cells
       display_name: Outline cells

@@ -124,8 +124,8 @@ def in_panel(feature, image, seeds, labels=None, truth=None):
     """From the last stroke or key to the result, then for undo and for a first save."""
     from panel import Stalls, Window, wait
 
-    from napari_graphcut_priors.annotation.packing import packed
-    from napari_graphcut_priors.annotation.strokes import Stroke
+    from napari_graphcut_priors.annotation.document.packing import packed
+    from napari_graphcut_priors.annotation.document.strokes import Stroke
 
     with Window() as window:
         window.viewer.add_image(image)
@@ -167,9 +167,11 @@ def in_panel(feature, image, seeds, labels=None, truth=None):
         timed(gesture)
         undo, _ = timed(tool.document.undo)
         spent, stall = timed(gesture)
-        saved, keeper = [], panel.workspace.keeper
-        keeper.notice.connect(saved.append)
-        save = seconds(lambda: (keeper.save(Path("work.graphcut")), window.until(lambda: saved)))
+        saved, save_controller = [], panel.workspace.save_controller
+        save_controller.notice.connect(saved.append)
+        save = seconds(
+            lambda: (save_controller.save(Path("work.graphcut")), window.until(lambda: saved))
+        )
     return {"s": spent, "stall": stall, "undo": undo, "save": save}
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage as ndi
 
 from napari_graphcut_priors import Marks
-from napari_graphcut_priors.annotation.strokes import Stroke
+from napari_graphcut_priors.annotation.document.strokes import Stroke
 
 CYTOPLASM, MEMBRANE = 190.0, 50.0
 

@@ -10,7 +10,7 @@ from qtpy.QtCore import QEventLoop, QPoint, Qt, QTimer
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QPushButton
 
-from napari_graphcut_priors.widgets.workspace import Workspace
+from napari_graphcut_priors.widgets.viewer.workspace import Workspace
 
 LEFT_BUTTON = Qt.MouseButton.LeftButton
 CTRL, SHIFT = Qt.KeyboardModifier.ControlModifier, Qt.KeyboardModifier.ShiftModifier

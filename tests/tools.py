@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from napari_graphcut_priors.annotation.document import Document
-from napari_graphcut_priors.annotation.image import Image
-from napari_graphcut_priors.annotation.tracer import Tracer
+from napari_graphcut_priors.annotation.document.document import Document
+from napari_graphcut_priors.annotation.document.image import Image
+from napari_graphcut_priors.annotation.tools.tracer import Tracer
 
 
 def tool_on(image, labels=None, kind=Tracer):

@@ -1,20 +1,20 @@
 from . import measure, priors
-from .annotation.archive import load
 from .annotation.replay import replay
+from .annotation.storage.archive import load
 from .base.control import Cancelled
-from .methods.edit import edit
-from .methods.em import segment_em
-from .methods.fit_models import fit_models
-from .methods.layers import segment_layers
-from .methods.layers_carry import carry_layers
-from .methods.layers_settings import LayersSettings
-from .methods.marks import Marks
-from .methods.propagate import propagate
-from .methods.regions import segment_regions
-from .methods.regions_settings import RegionsSettings, ShapesSettings
-from .methods.result import Patch, Result, Stop
-from .methods.settings import EditSettings, EMSettings, PropagateSettings
-from .methods.shapes import segment_shapes
+from .methods.cells.api import segment_em
+from .methods.common.marks import Marks
+from .methods.common.result import Patch, Result, Stop
+from .methods.common.settings import EditSettings, EMSettings, PropagateSettings
+from .methods.edit.api import edit
+from .methods.layers.api import segment_layers
+from .methods.layers.carry import carry_layers
+from .methods.layers.settings import LayersSettings
+from .methods.model_fitting.api import fit_models
+from .methods.propagate.api import propagate
+from .methods.regions.api import segment_regions
+from .methods.regions.settings import RegionsSettings, ShapesSettings
+from .methods.shapes.api import segment_shapes
 
 __all__ = [
     "Cancelled",

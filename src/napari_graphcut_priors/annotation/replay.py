@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from ..methods.result import Patch
-from .archive import read_gestures, read_manifest
-from .document import BY_HAND, Document
-from .editor import Editor
-from .image import Image
-from .layering import LayerPainter
-from .regions import RegionPainter
-from .tool import Tool
-from .tracer import Tracer
+from ..methods.common.result import Patch
+from .document.document import BY_HAND, Document
+from .document.image import Image
+from .storage.archive import read_gestures, read_manifest
+from .tools.editor import Editor
+from .tools.layering import LayerPainter
+from .tools.regions import RegionPainter
+from .tools.tool import Tool
+from .tools.tracer import Tracer
 
 _TOOLS = {tool.__name__: tool for tool in (Tracer, Editor, LayerPainter, RegionPainter)}
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from ..io import files
 from ..io.synthetic import em_stack
-from ..methods.em import segment_em
-from ..methods.marks import Marks
+from ..methods.cells.api import segment_em
+from ..methods.common.marks import Marks
 
 _PROBE = (
     "from qtpy import QtGui as G; a = G.QGuiApplication([]); exit(not G.QOpenGLContext().create())"

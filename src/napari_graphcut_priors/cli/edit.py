@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ..methods.edit import edit
-from ..methods.marks import Marks
-from ..methods.settings import EditSettings
+from ..methods.common.marks import Marks
+from ..methods.common.settings import EditSettings
+from ..methods.edit.api import edit
 from . import options as shared
 
 

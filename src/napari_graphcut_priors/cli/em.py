@@ -3,8 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ..methods.em import segment_em
-from ..methods.settings import EMSettings
+from ..methods.cells.api import segment_em
+from ..methods.common.settings import EMSettings
 from . import options as shared
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from ..io import files
-from ..methods.layers import segment_layers
-from ..methods.layers_settings import LayersSettings
+from ..methods.layers.api import segment_layers
+from ..methods.layers.settings import LayersSettings
 from . import options as shared
 
 _PER_LAYER = {"min_thickness": "ID=SIZE", "max_thickness": "ID=SIZE", "parents": "ID=ID"}

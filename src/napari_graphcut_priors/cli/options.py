@@ -12,7 +12,7 @@ from ..io.formats import has_suffix
 from ..io.image import ARBITRARY, MICROMETRES, unit_of
 from ..io.text import POINT_LISTS
 from ..io.writing import check_image_name
-from ..methods.settings import Settings, TissueSettings
+from ..methods.common.settings import Settings, TissueSettings
 
 EXTRA_OUTPUTS = {"confidence", "parts", "masks"}
 _PANELS: dict[str, tuple[str, Any]] = {
@@ -188,7 +188,7 @@ def add_settings(parser: ArgumentParser, kind: type[Settings]) -> None:
 
 def from_panel(options: Namespace, kind: type[Settings]) -> dict[str, Any]:
     """The settings for `kind` in a saved annotation."""
-    from ..annotation.archive import read_manifest  # slow to import
+    from ..annotation.storage.archive import read_manifest  # slow to import
 
     manifest = read_manifest(options.settings)
     panel, shared = _PANELS.get(kind.__name__, (kind.__name__, None))

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ..annotation.packing import unpacked
+from ..annotation.document.packing import unpacked
 from ..io import files
 from ..io.writing import check_image_name
-from ..methods.prior_choices import PriorChoices, Target
-from ..methods.settings import Settings
+from ..methods.common.prior_choices import PriorChoices, Target
+from ..methods.common.settings import Settings
 from .options import from_panel, given_settings, image_arguments, layout, read_map, read_marks
 
 

@@ -5,9 +5,9 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from ..io import files
-from ..methods.em import segment_em
-from ..methods.propagate import propagate
-from ..methods.settings import PropagateSettings, TissueSettings
+from ..methods.cells.api import segment_em
+from ..methods.common.settings import PropagateSettings, TissueSettings
+from ..methods.propagate.api import propagate
 from . import options as shared
 
 

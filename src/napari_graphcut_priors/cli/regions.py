@@ -3,9 +3,9 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ..methods.prior_choices import PriorChoices
-from ..methods.regions import segment_regions
-from ..methods.regions_settings import RegionsSettings
+from ..methods.common.prior_choices import PriorChoices
+from ..methods.regions.api import segment_regions
+from ..methods.regions.settings import RegionsSettings
 from .options import add_image_options, add_settings, write_output
 from .prior_options import add_prior_options, segmenter_arguments
 

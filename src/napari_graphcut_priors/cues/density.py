@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..base.jit import kernel
-from .filters import blur
+from ..image.filters import blur
 
 _BINS = {1: 128, 2: 48, 3: 24}
 _WIDE = 0.5

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage as ndi
 
+from ..image.filters import resize
 from .density import Density, feature_weights
-from .filters import resize
 from .geodesic import geodesic
 
 _NEARNESS_PIXELS = 16_000

@@ -9,10 +9,10 @@ import numpy as np
 from ..base import boxes
 from ..base.boxes import Box
 from ..base.memory import SMALLER, require
-from .divides import divide_odds, fitted_layers
-from .filters import blur, relief, resize
-from .picture import Levels, Picture, Window, kind_of
-from .ramps import chance_of
+from ..image.filters import blur, relief, resize
+from ..image.picture import Levels, Picture, Window, kind_of
+from ..models.mlp import sigmoid
+from ..models.unet import boundary_odds, fitted_layers
 from .scale import THINNEST, line_strength, membrane_width
 
 PIXEL = 0.42
@@ -61,9 +61,9 @@ class Membranes(NamedTuple):
     ridge_coarse: np.ndarray
     spot: np.ndarray
     slope: np.ndarray
-    divide: np.ndarray
+    boundary: np.ndarray
     """How likely it is that cells meet here."""
-    divide_odds: np.ndarray
+    boundary_odds: np.ndarray
     """The same as log odds, over 4."""
 
 
@@ -170,8 +170,8 @@ def membranes(picture: Picture, window: Window, look: Appearance) -> Membranes:
     across, along, slope = relief(-middle, MIDDLE)
     curves = [relief(-fine, FINE).across, across, relief(-coarse, COARSE).across, along, slope]
     ridges = (curve * (look.contrast / look.ridge) for curve in curves)
-    odds = divide_odds(fine, fitted_layers(kind_of(picture.boundary)))
-    return Membranes._make([fine, middle, coarse, *ridges, chance_of(odds), odds / 4])
+    odds = boundary_odds(fine, fitted_layers(kind_of(picture.boundary)))
+    return Membranes._make([fine, middle, coarse, *ridges, sigmoid(odds), odds / 4])
 
 
 def on_grid(box: Box, coordinates: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarray, ...]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .filters import blur
+from ..image.filters import blur
 from .geodesic import geodesic
 
 _FLAT_COST = 0.25

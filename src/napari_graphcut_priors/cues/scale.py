@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from ..base.jit import kernel
-from .filters import relief, resize
-from .picture import Window
+from ..image.filters import relief, resize
+from ..image.picture import Window
 
 THINNEST = 2.0
 """Membranes are taken to be at least this many pixels wide."""

@@ -3,8 +3,8 @@
 import numpy as np
 
 from ..base import boxes
-from .filters import blur
-from .picture import Picture
+from ..image.filters import blur
+from ..image.picture import Picture
 
 
 def is_volume(picture: Picture, marks: np.ndarray, width: float) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..base.jit import kernel
-from .filters import blur
+from ..image.filters import blur
 
 _STEEPEST = 4
 

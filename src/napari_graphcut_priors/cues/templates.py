@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage as ndi
 
 from ..base import boxes
-from .filters import blur
+from ..image.filters import blur
 
 _SAMPLES = {2: 160, 3: 400}
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..base.stored import filled_blocks
-from ..methods.marks import as_ids
+from ..methods.common.marks import as_ids
 from . import formats
 from .arrays import Index, LazyArray, arranged, nbytes
 from .image import UNNAMED, FileImage

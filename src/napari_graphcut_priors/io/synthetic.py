@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage as ndi
 from scipy.spatial import KDTree
 
-from ..cues.filters import blur, resize
+from ..image.filters import blur, resize
 
 
 def em_stack(

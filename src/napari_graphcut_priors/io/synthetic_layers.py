@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..cues.filters import blur
+from ..image.filters import blur
 from ..optimize.surfaces import labels_below
 
 _THICKNESS = 0.025, 0.09, 0.05, 0.1, 0.05

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..methods.marks import Marks
+from ..methods.common.marks import Marks
 from .writing import replacing
 
 POINT_LISTS = (".csv", ".tsv", ".txt")

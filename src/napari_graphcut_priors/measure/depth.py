@@ -10,7 +10,7 @@ from scipy.sparse.linalg import cg
 
 from ..base import boxes
 from ..base.control import Cancel, stop_if
-from ..methods.inputs import as_array
+from ..methods.common.inputs import as_array
 from .inputs import Spacing, Table, joined, read_ids, read_labels, table
 from .layer import Layer
 from .settings import MeasureSettings

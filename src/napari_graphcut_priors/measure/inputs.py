@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from ..base.memory import SMALLER, require
-from ..methods.inputs import as_array
-from ..methods.marks import as_ids
+from ..methods.common.inputs import as_array
+from ..methods.common.marks import as_ids
 
 if TYPE_CHECKING:
     from pandas import DataFrame

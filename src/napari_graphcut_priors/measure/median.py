@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage as ndi
 
-from ..cues.filters import blur
+from ..image.filters import blur
 from .sides import FIRST, INSIDE, SECOND, WALL
 
 _SIGMA = 2.0

@@ -8,9 +8,9 @@ from scipy.spatial import KDTree
 
 from ..base import boxes
 from ..base.spacing import read_spacing
-from ..cues.filters import blur
-from ..methods.inputs import as_array
-from ..methods.marks import Marks, check_shape
+from ..image.filters import blur
+from ..methods.common.inputs import as_array
+from ..methods.common.marks import Marks, check_shape
 from .inputs import Spacing, check_size, read_labels
 from .settings import MeasureSettings
 

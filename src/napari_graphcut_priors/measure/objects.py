@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from ..methods.inputs import census_of
+from ..methods.common.inputs import index_labels
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -17,7 +17,7 @@ def objects(labels: Any, *, spacing: Sequence[float] | None = None) -> "pd.DataF
     """
     import pandas as pd
 
-    ids, pixels, starts, stops = census_of(labels).table()
+    ids, pixels, starts, stops = index_labels(labels).table()
     table = {"id": ids, "pixels": pixels, "size": pixels * math.prod(spacing or [1.0])}
     for axis, first, stop in reversed(
         list(zip("xyztuvw", starts.T[::-1], stops.T[::-1], strict=False))

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ..base import boxes
-from ..methods.inputs import as_array
-from ..methods.marks import check_shape
+from ..methods.common.inputs import as_array
+from ..methods.common.marks import check_shape
 from .inputs import Spacing, Table, table
 from .layer import Layer
 from .median import Median

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ..methods.settings import Positive, Settings
+from ..methods.common.settings import Positive, Settings
 
 MAX_SUBLAYERS = 1000
 

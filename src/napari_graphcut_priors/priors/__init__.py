@@ -1,15 +1,15 @@
 """Energy terms, one to a file. Any of them combine in one energy."""
 
-from .bin_counts import BinCounts
-from .contrast import Contrast
-from .flux import Flux
-from .histogram import Histogram
-from .moments import Moments
-from .nonlinear import NonlinearPrior, Pixels
+from .binary.contrast import Contrast
+from .binary.flux import Flux
+from .binary.regional import Regional
+from .binary.shape import Shape
+from .nonlinear.bin_counts import BinCounts
+from .nonlinear.histogram import Histogram
+from .nonlinear.moments import Moments
+from .nonlinear.term import NonlinearPrior, Pixels
+from .nonlinear.volume import Volume
 from .prior import Prior, energy_of
-from .regional import Regional
-from .shape import Shape
-from .volume import Volume
 
 __all__ = [
     "BinCounts",

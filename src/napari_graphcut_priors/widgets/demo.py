@@ -3,7 +3,7 @@
 import napari
 import numpy as np
 
-from .cells import CellsPanel
+from .panels.cells import CellsPanel
 
 
 def open_demo(viewer: napari.Viewer, stack: np.ndarray, click: np.ndarray) -> CellsPanel:

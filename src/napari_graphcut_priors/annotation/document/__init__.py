@@ -1,0 +1,1 @@
+"""The labels, strokes and objects being edited, and their history."""

@@ -1,0 +1,341 @@
+"""An annotation: labels, what is known of each object, settings, and the history of them all."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple, TypeVar
+
+import numpy as np
+from psygnal import Signal
+
+from ...base import boxes
+from ...base.blocks import Block, Blocks
+from ...base.boxes import Box
+from ...base.label_index import LabelIndex
+from ...base.planes import Position, crosses
+from ...base.stored import filled_blocks
+from ...io.arrays import LazyArray
+from ...methods.common.result import Patch
+from ...methods.common.settings import Settings
+from ..tools.scheduler import Job, Scheduler
+from .changes import EntryChange, PixelChange
+from .gestures import Gesture
+from .history import Change, History, revert
+from .image import Image
+from .strokes import PlaneStrokes
+
+Status = Literal["in progress", "done", "flagged"]
+Filled = Iterable[Block] | None
+"""The blocks that may hold labels, if known."""
+S = TypeVar("S", bound=Settings)
+
+BY_HAND = "brush"
+_LARGEST_PLAIN_ARRAY = 2**31
+
+
+def blank(shape: tuple[int, ...], dtype: Any) -> Any:
+    """Zeros that take memory only where they are written to."""
+    if math.prod(shape) <= _LARGEST_PLAIN_ARRAY:
+        return np.zeros(shape, dtype)
+    import zarr  # slow to import, and seldom needed
+
+    return zarr.create_array({}, shape=shape, dtype=dtype, chunks=Blocks.of(shape).sides)
+
+
+@dataclass(frozen=True)
+class Record:
+    """What is known of an object besides its pixels."""
+
+    name: str = ""
+    status: Status = "in progress"
+    sheets: tuple[PlaneStrokes, ...] = ()
+
+    @property
+    def nbytes(self) -> int:
+        return sum(sheet.nbytes for sheet in self.sheets)
+
+
+class Followed(NamedTuple):
+    """An outline that was propagated onto a plane, and not touched since."""
+
+    box: Box
+    confidence: float
+    direction: int
+
+
+class Document:
+    """Tools change it inside `step`, `amendment` or `preview`, in commands of its `scheduler`."""
+
+    pixels_changed = Signal(tuple)
+    """With the box."""
+    labels_replaced = Signal()
+    changed = Signal()
+    """After any step, undo or redo."""
+    notice = Signal(str)
+    corrected = Signal(list)
+    """With the patches that a stroke has changed."""
+    sketched = Signal(list)
+    """With the patches of a preview that is not written to the labels; with none when it ends."""
+
+    def __init__(self, image: Image, labels: Any = None, filled: Filled = None) -> None:
+        self.image, self.scheduler = image, Scheduler(self._settle)
+        self.settlers: list[Callable[[], None]] = []
+        """Tools add a command that brings outdated results up to date."""
+        self.kind: str | None = None
+        """Which tools it is for."""
+        self.state: dict[str, Any] = {}
+        self.records: dict[int, Record] = {}
+        self._open: list[Change] | None = None
+        self._sketching = False
+        self.adopt(labels, filled)
+
+    def adopt(self, labels: Any, filled: Filled = None) -> None:
+        """Start afresh on other labels, or on blank ones. Settings, names and statuses stay."""
+        self.scheduler.abort()
+        self.labels = blank(self.image.shape, np.uint16) if labels is None else labels
+        self.shape: tuple[int, ...] = tuple(self.labels.shape)
+        self.history = History()
+        self.gestures: dict[int, Gesture] = {}
+        """Those of the steps in effect, by number."""
+        self.began_blank = labels is None
+        self._preview: list[Change] = []
+        self.records = {label: replace(r, sheets=()) for label, r in self.records.items()}
+        self.blocks = blocks = Blocks.of(self.shape)
+        self.followed: dict[int, dict[Position, Followed]] = defaultdict(dict)
+        if filled is None:
+            filled = () if labels is None else filled_blocks(labels, blocks)
+        self.label_index = LabelIndex(lambda box: self.labels[box], blocks, filled)
+        self.state.pop("current", None)
+        self.state.pop("to follow", None)
+        self.state["highest"] = 0
+        if labels is not None:
+            job = Job(
+                self.label_index.table, lambda counts: self._saw(counts.ids), replaceable=False
+            )
+            self.scheduler.queue(lambda: self.scheduler.start(job))
+        self.labels_replaced.emit()
+        self.changed.emit()
+
+    def _saw(self, ids: np.ndarray) -> None:
+        self.state["highest"] = max(self.state["highest"], int(ids.max(initial=0)))
+        self.changed.emit()
+
+    # Reading
+
+    @property
+    def current(self) -> int:
+        """The object being worked on; a new id if none is."""
+        return self.state.get("current") or self.new_id
+
+    @property
+    def new_id(self) -> int:
+        return self._before_preview(self.state, "highest") + 1
+
+    @property
+    def previewing(self) -> bool:
+        return bool(self._preview)
+
+    def record(self, label: int) -> Record:
+        return self.records.get(label, Record())
+
+    def committed_record(self, label: int) -> Record:
+        """The record without the preview."""
+        return self._before_preview(self.records, label) or Record()
+
+    def _before_preview(self, entries: dict[Any, Any], key: Any) -> Any:
+        for change in self._preview:
+            if isinstance(change, EntryChange) and change.entries is entries and change.key == key:
+                return change.value
+        return entries.get(key)
+
+    def settings(self, kind: type[S]) -> S:
+        return self.state.get(kind.__name__) or kind()
+
+    def committed(self, transform: Callable[[np.ndarray], np.ndarray] = np.asarray) -> LazyArray:
+        """The labels without the preview, for a job to read by boxes or planes of boxes."""
+        labels = self.labels
+        hidden = [(c.box, c.mask, c.values) for c in self._preview if isinstance(c, PixelChange)]
+
+        def read(index: tuple[int | slice, ...]) -> np.ndarray:
+            box = boxes.as_box(index, self.shape)
+            values = np.array(labels[box])
+            for place, mask, before in reversed(hidden):
+                if boxes.size_of(both := boxes.overlap(place, box)):
+                    old, part = np.zeros(mask.shape, values.dtype), boxes.within(both, place)
+                    old[mask] = before
+                    np.copyto(values[boxes.within(both, box)], old[part], where=mask[part])
+            return transform(boxes.as_indexed(values, index))
+
+        return LazyArray(self.shape, transform(np.zeros(1, labels.dtype)).dtype, read)
+
+    # Changing
+
+    @contextmanager
+    def step(self, keep_preview: bool = False, gesture: Gesture | None = None) -> Iterator[None]:
+        """All changes within are one undo step; if there is an error, none are made."""
+        changes: list[Change] = []
+        if keep_preview:
+            changes, self._preview = self._preview, []
+        with self._recording(changes):
+            yield
+            if changes and (gesture := gesture or self.scheduler.running_for):
+                self.log(gesture)
+        if changes:
+            self.history.add(changes)
+        self.changed.emit()
+
+    @contextmanager
+    def amendment(self) -> Iterator[None]:
+        """Changes within belong to the last step."""
+        changes: list[Change] = []
+        with self._recording(changes):
+            yield
+        self.history.amend(changes)
+        self.changed.emit()
+
+    def preview(self, patches: list[Patch], write: Callable[[], None]) -> None:
+        """Let `write` bring `patches` in, until the next change of any kind.
+
+        Labels that may lie on disk are left alone, since a crash would keep the preview there.
+        """
+        if type(self.labels) is not np.ndarray:
+            self._sketching = True
+            self.sketched.emit(patches)
+            return
+        changes: list[Change] = []
+        with self._recording(changes):
+            write()
+        self._preview = changes
+
+    def drop_preview(self) -> None:
+        if self._sketching:
+            self._sketching = False
+            self.sketched.emit([])
+        changes, self._preview = self._preview, []
+        revert(changes)
+
+    @contextmanager
+    def _recording(self, changes: list[Change]) -> Iterator[None]:
+        self.drop_preview()
+        self._open = changes
+        try:
+            yield
+        except BaseException:
+            revert(changes)
+            raise
+        finally:
+            self._open = None
+
+    def set(self, key: str, value: Any) -> None:
+        if self.state.get(key) != value:
+            self._apply(EntryChange(self.state, key, value))
+
+    def update(self, label: int, **fields: Any) -> None:
+        self._apply(EntryChange(self.records, label, replace(self.record(label), **fields)))
+
+    def log(self, gesture: Gesture) -> None:
+        self._apply(EntryChange(self.gestures, len(self.gestures), gesture))
+
+    def set_followed(self, label: int, position: Position, value: Followed | None) -> None:
+        self._apply(EntryChange(self.followed[label], position, value))
+
+    def forget(self, label: int) -> None:
+        self._apply(EntryChange(self.records, label, None))
+
+    def write(
+        self, patch: Patch, *, only_over: int | None = None, from_sheet: bool = False
+    ) -> None:
+        """Write a patch, perhaps `only_over` one id.
+
+        Unless it comes `from_sheet`, the strokes of the objects that it alters no longer explain
+        their outline on that plane, and are dropped; a propagated outline becomes a key.
+        """
+        box, mask, label = patch
+        present = np.asarray(self.labels[box])
+        mask = mask & (present != label if only_over is None else present == only_over)
+        if mask.any():
+            self._fit(label)
+            old = present[mask]
+            self._apply(PixelChange(self._exchange, box, mask, np.array(label, self.labels.dtype)))
+            self._note(box, old, np.array([label], np.uint64), from_sheet)
+
+    def painted_by_hand(self, dabs: list[tuple[Box, np.ndarray, Any, Any]]) -> None:
+        """Record what another brush has written: each box, mask, old values and new values."""
+        self.scheduler.interrupt()
+        packed = tuple(patch.packed() for dab in dabs for patch in _as_patches(*dab))
+        with self.step(gesture=Gesture(BY_HAND, "paint", packed, {})):
+            assert self._open is not None
+            for box, mask, old, new in dabs:
+                self._open.append(PixelChange(self._exchange, box, mask, old))
+                self._note(box, old, np.asarray(new), from_sheet=False)
+
+        def announce() -> None:  # in a later turn, since a brush may tell before it writes
+            for box, *_ in dabs:
+                self._touched(box)
+            self.changed.emit()
+
+        self.scheduler.queue(announce)
+
+    def take_back(self, dabs: list[tuple[Box, np.ndarray, Any, Any]]) -> None:
+        """Restore what another brush has written over, leaving no step."""
+        for box, mask, old, _ in reversed(dabs):
+            self._exchange(box, mask, old)
+
+    def undo(self) -> None:
+        self.scheduler.queue(lambda: self._travel(self.history.undo), undoes=True)
+
+    def redo(self) -> None:
+        self.scheduler.queue(lambda: self._travel(self.history.redo), undoes=True)
+
+    def _settle(self) -> None:
+        for settler in self.settlers:
+            settler()
+
+    def _travel(self, move: Callable[[], None]) -> None:
+        self.drop_preview()
+        move()
+        self.changed.emit()
+
+    def _apply(self, change: Change) -> None:
+        assert self._open is not None, "change the document inside a step"
+        change.swap()
+        self._open.append(change)
+
+    def _note(self, box: Box, old: Any, new: np.ndarray, from_sheet: bool) -> None:
+        self.set("highest", max(self.state["highest"], int(new.max())))
+        for label in () if from_sheet else {*np.unique(old).tolist(), *np.unique(new).tolist()}:
+            for position in [at for at in self.followed.get(label, ()) if crosses(at, box)]:
+                self.set_followed(label, position, None)
+            sheets = self.record(label).sheets
+            if any(sheet.crosses(box) for sheet in sheets):
+                self.update(label, sheets=tuple(s for s in sheets if not s.crosses(box)))
+
+    def _fit(self, label: int) -> None:
+        """Widen the labels' type if it cannot hold `label`."""
+        if label <= np.iinfo(self.labels.dtype).max:
+            return
+        if label >= 2**64 or type(self.labels) is not np.ndarray:
+            raise ValueError(f"Id {label} does not fit in these {self.labels.dtype} labels.")
+        self.labels = self.labels.astype(np.min_scalar_type(label))
+        self.labels_replaced.emit()
+
+    def _exchange(self, box: Box, mask: np.ndarray, values: Any) -> np.ndarray:
+        region = np.asarray(self.labels[box])
+        old = region[mask]
+        region[mask] = values
+        self.labels[box] = region
+        self._touched(box)
+        return old
+
+    def _touched(self, box: Box) -> None:
+        self.label_index.invalidate(box)
+        self.pixels_changed.emit(box)
+
+
+def _as_patches(box: Box, mask: np.ndarray, _: Any, new: Any) -> Iterator[Patch]:
+    for label in np.unique(new).tolist():
+        own = mask.copy()
+        own[mask] = np.asarray(new) == label
+        yield Patch(box, own, label)

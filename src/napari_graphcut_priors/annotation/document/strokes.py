@@ -1,0 +1,76 @@
+"""What the user painted."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...base.boxes import Box
+from ...base.planes import Position, crosses, free_axes, lift_points
+
+ERASER, OBJECT_INK, BACKGROUND_INK, SPLIT_INK = range(4)
+
+
+@dataclass(frozen=True, eq=False)
+class Stroke:
+    """Painted pixels, a row of `points` each, with their `inks`. `axes` were on the screen."""
+
+    points: np.ndarray
+    inks: np.ndarray
+    axes: tuple[int, ...]
+
+    def lies_in(self, position: Position) -> np.ndarray:
+        """Which of its points lie in a plane."""
+        held = [axis for axis, index in enumerate(position) if index is not None]
+        return np.asarray((self.points[:, held] == [position[axis] for axis in held]).all(axis=1))
+
+    def by_plane(self) -> Iterator[tuple[Position, np.ndarray, np.ndarray]]:
+        """Each plane that it touches, with the points in that plane's own axes, and their inks."""
+        axes = range(self.points.shape[1])
+        held = np.where(np.isin(axes, self.axes), -1, self.points)
+        flat = (held == held[:1]).all()
+        for plane in held[:1] if flat else np.unique(held, axis=0):
+            position = tuple(None if index < 0 else index for index in plane.tolist())
+            here = (held == plane).all(axis=1)
+            yield position, self.points[here][:, free_axes(position)], self.inks[here]
+
+
+@dataclass(frozen=True, eq=False)
+class PlaneStrokes:
+    """One object's strokes on one plane. Its outline there follows from them alone."""
+
+    position: Position
+    points: np.ndarray
+    inks: np.ndarray
+    boxes: tuple[Box, ...] = ()
+    """Around the outline that is now in the labels."""
+    solved: bool = False
+    """Whether that outline is up to date."""
+
+    @classmethod
+    def blank(cls, position: Position) -> "PlaneStrokes":
+        return cls(
+            position, np.empty((0, len(free_axes(position))), np.intp), np.empty(0, np.uint8)
+        )
+
+    @property
+    def nbytes(self) -> int:
+        return self.points.nbytes + self.inks.nbytes
+
+    def painted(self, points: np.ndarray, inks: np.ndarray) -> "PlaneStrokes":
+        """With new paint on top; the latest paint on a pixel counts."""
+        points, inks = np.vstack([self.points, points])[::-1], np.append(self.inks, inks)[::-1]
+        flat = np.ravel_multi_index(tuple(points.T), points.max(axis=0, initial=0) + 1)
+        top = np.unique(flat, return_index=True)[1]
+        top = top[inks[top] != ERASER]
+        return replace(self, points=points[top], inks=inks[top].astype(np.uint8), solved=False)
+
+    def same_paint(self, other: "PlaneStrokes") -> bool:
+        same_place = self.position == other.position and np.array_equal(self.points, other.points)
+        return same_place and np.array_equal(self.inks, other.inks)
+
+    def crosses(self, box: Box) -> bool:
+        return crosses(self.position, box)
+
+    def lifted(self) -> np.ndarray:
+        return lift_points(self.points, self.position)

@@ -1,0 +1,1 @@
+"""The gestures that change a document."""

@@ -1,0 +1,1 @@
+"""The lazy image source, its geometry, filters, grids and windows."""

@@ -1,0 +1,1 @@
+"""`segment_em`: an object from a click."""

@@ -1,0 +1,179 @@
+"""Cells bounded by membranes, from one dab each."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ...base import boxes
+from ...base.boxes import Box
+from ...base.control import Cancel, Progress, stop_if
+from ...base.planes import Plane
+from ...cues.membranes import estimate
+from ...image.picture import Boundary
+from ...mincut import neighbourhood
+from ...partition.cell import find_cell
+from ...partition.watershed import RIVAL, WALL
+from ..common.extent import Part, clusters, parts
+from ..common.given_priors import ObjectPriors, Priors, read_priors
+from ..common.inputs import as_array, read_picture
+from ..common.marks import Marks, check_shape, read_marks
+from ..common.outline import Outline, Problem, outline
+from ..common.result import Patch, Result
+from ..common.settings import EMSettings
+from .energy import regions_problem, thesis_problem
+from .priors import CellPriors
+
+
+def segment_em(
+    image: Any,
+    seeds: Any,
+    *,
+    background: Any = None,
+    locked: Any = None,
+    boundary: Boundary | Any = "dark",
+    priors: Priors = (),
+    spacing: Sequence[float] | None = None,
+    channel_axis: int | None = None,
+    progress: Progress = None,
+    cancel: Cancel = None,
+    **settings: Any,
+) -> Result:
+    """Outline the cell around each id's marks.
+
+    Parameters
+    ----------
+    image
+        2D or 3D; NumPy, dask, zarr or the like. Only windows around the marks are read.
+    seeds
+        Integers of the image's shape, where 0 is unmarked; or `Marks`.
+    background
+        An array of the image's shape. Where it is not zero, it marks what is no object, and
+        claims its surroundings as a seed does.
+    locked
+        An array of the image's shape, such as the labels of finished objects. Where it is not
+        zero no object may go, but it claims nothing more.
+    boundary
+        "dark" or "bright" lines, "edge" for steps, or a map of boundary probabilities.
+    priors
+        Terms from `gc.priors`. A list applies to every object; a dict gives a list per id. A stack
+        is then cut in 3D, unless ``extent="slice"`` makes their targets those of each slice.
+    spacing, channel_axis
+        As in scikit-image.
+    progress, cancel
+        ``progress(done, total)`` is called after each object. Once ``cancel()`` is true, the
+        call raises `Cancelled`.
+    **settings
+        Any field of `EMSettings`.
+
+    Returns
+    -------
+    Result
+        Objects that hold their marks and do not overlap.
+    """
+    options = EMSettings.with_boundary(boundary, **settings)
+    picture, pixel_size = read_picture(image, boundary, spacing, channel_axis)
+    marks = read_marks(seeds, picture.shape, "seeds")
+    if not marks.ids.any():
+        raise ValueError("seeds marks no object. Set a pixel inside a cell to an id of 1 or more.")
+    masks = {}
+    for name, mask in (("background", background), ("locked", locked)):
+        if mask is not None:
+            masks[name] = as_array(mask)
+            check_shape(masks[name], picture.shape, name)
+
+    ids = np.unique(marks.ids[marks.ids > 0]).tolist()
+    by_id = read_priors(priors, ids, ids, picture.shape)
+    if by_id and options.extent == "auto":
+        options = options.model_copy(update={"extent": "volume"})
+
+    result = Result(
+        picture.shape, marks.ids.dtype, "band" if options.energy == "regions" else "exact"
+    )
+    found = parts(picture, marks, options.extent, options.given(pixel_size))
+    scenes = [_Scene(part, masks, options) for part in found if part.marks.ids.any()]
+    jobs = [(scene, group) for scene in scenes for group in scene.groups(by_id)]
+    for done, (scene, group) in enumerate(jobs, 1):
+        stop_if(cancel)
+        scene.segment(group, by_id.get(int(group.ids[0])), result, pixel_size, cancel)
+        if progress is not None:
+            progress(done, len(jobs))
+    curved = any(own.nonlinear for own in by_id.values())
+    if curved or (result.optimum == "exact" and len(jobs) > len(scenes)):
+        result.optimum = "local"
+    return result
+
+
+class _Scene:
+    """An image or one of its slices, in which objects are cut one after another."""
+
+    def __init__(self, part: Part, masks: dict[str, Any], settings: EMSettings) -> None:
+        self.part, self.picture, self.marks = part, part.picture, part.marks
+        self.masks = {name: Plane(mask, part.position) for name, mask in masks.items()}
+        self.settings = settings
+        count = settings.neighbours or {2: 8, 3: 6}[len(self.picture.shape)]
+        self.neighbours = neighbourhood(count, self.picture.spacing)
+        self.taken: list[Patch] = []
+
+    def groups(self, priors: dict[int, ObjectPriors]) -> list[Marks]:
+        """Each id's marks, split where they lie so far apart that one window would be wasteful."""
+        groups = []
+        for label in np.unique(self.marks.ids[self.marks.ids > 0]):
+            own = self.marks.where(self.marks.ids == label)
+            whole = self.settings.energy == "thesis" or label in priors  # they span the object
+            groups += [own] if whole else clusters(own)
+        return groups
+
+    def segment(
+        self,
+        own: Marks,
+        priors: ObjectPriors | None,
+        result: Result,
+        pixel_size: float,
+        cancel: Cancel,
+    ) -> None:
+        label, settings = int(own.ids[0]), self.settings
+        rivals = self.marks.where(self.marks.ids != label)
+
+        def others(box: Box) -> np.ndarray:
+            owners = rivals.mask(box) * np.uint8(RIVAL)
+            for name, mask in self.masks.items():
+                owners[np.asarray(mask[box]) != 0] = WALL if name == "locked" else RIVAL
+            for patch in self.taken:
+                if patch.label != label and boxes.size_of(boxes.overlap(patch.box, box)):
+                    owners[patch.within(box)] = WALL
+            return owners
+
+        box = boxes.around(own.coordinates)
+        mask = own.mask(box)
+        if (clashes := others(box)[mask]).any():
+            at = self.part.lifted(own.coordinates[clashes.argmax()])
+            name = "locked" if clashes.max() == WALL else "background"
+            raise ValueError(f"seeds and {name} both mark {at}. Remove one of the marks.")
+
+        spacing = np.multiply(self.picture.spacing, pixel_size)
+        extra = priors and CellPriors(priors, self.picture, self.part.position, spacing, own)
+        reach, solution = int(np.abs(list(self.neighbours)).max()), None
+        if settings.energy == "thesis":
+            problem = thesis_problem(self.picture, own, others, self.neighbours, settings)
+            solution = problem, outline(problem, reach, settings.clean_up, cancel)
+        elif look := estimate(self.picture, own.coordinates, *settings.given(pixel_size)):
+            result.estimates[label] = look.in_image_units(pixel_size)
+
+            def at_reach(change: float) -> tuple[Problem, Outline]:
+                odds = -settings.reach - change
+                cell = find_cell(self.picture, look, own.coordinates, others, odds, cancel)
+                cell = extra.roomy(cell) if extra else cell
+                problem = regions_problem(self.picture, look, cell, own, self.neighbours, settings)
+                return problem, outline(problem, reach, settings.clean_up, cancel)
+
+            solution = extra.best(at_reach(0), at_reach) if extra else at_reach(0)
+        if solution is not None:  # otherwise the image is blank here, and the marks are the object
+            problem, found = solution
+            if extra:
+                found = extra.applied(problem, found, settings.clean_up, cancel)
+            box, mask, _ = Patch(problem.box, found.mask, label).tight()
+            result.add_energy(found.energy)
+            result.cleanup.update(found.cleanup)
+        self.taken.append(Patch(box, mask, label))
+        result.patches.append(self.taken[-1].lifted(self.part.position))

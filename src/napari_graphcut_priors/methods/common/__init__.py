@@ -1,0 +1,1 @@
+"""What the segmenters share: their inputs, settings and results."""

@@ -1,0 +1,60 @@
+"""How marks divide into separate problems: by slice, and by distance."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from ...base.planes import Position, lift_points
+from ...cues.membranes import estimate
+from ...cues.sections import is_volume
+from ...image.picture import Picture
+from .marks import Marks, on_plane
+
+_TILE = 256
+
+
+class Part(NamedTuple):
+    """A whole image or one of its slices, with the marks there."""
+
+    picture: Picture
+    marks: Marks
+    position: Position
+
+    def lifted(self, point: np.ndarray) -> tuple[int, ...]:
+        return tuple(lift_points(point[None], self.position)[0].tolist())
+
+
+def parts(
+    picture: Picture,
+    marks: Marks,
+    extent: Literal["auto", "slice", "volume"],
+    given: tuple[float | None, ...],
+) -> list[Part]:
+    if not len(marks):
+        return []
+    as_one = len(picture.shape) == 2 or extent == "volume"
+    if not as_one and extent == "auto":
+        probe = marks.coordinates[[np.argmax(marks.ids > 0)]]
+        look = estimate(picture, probe, *given)
+        as_one = look is not None and is_volume(picture, probe, look.width)
+    if as_one:
+        return [Part(picture, marks, (None,) * len(picture.shape))]
+    found = []
+    for z in np.unique(marks.coordinates[:, 0]).tolist():
+        found.append(Part(picture.slice(z), on_plane(marks, 0, z), (z, None, None)))
+    return found
+
+
+def clusters(marks: Marks) -> list[Marks]:
+    """Marks split where they lie so far apart that one window for all would be wasteful."""
+    if np.ptp(marks.coordinates, axis=0).max() < _TILE:
+        return [marks]
+    from scipy.sparse import coo_array, csgraph  # slow to import
+    from scipy.spatial import KDTree
+
+    tiles = (marks.coordinates - marks.coordinates.min(axis=0)) // _TILE
+    tiles, tile_of = np.unique(tiles, axis=0, return_inverse=True)
+    near = KDTree(tiles).query_pairs(2, p=np.inf, output_type="ndarray")
+    links = coo_array((np.ones(len(near)), tuple(near.T)), shape=(len(tiles),) * 2)
+    count, cluster_of = csgraph.connected_components(links, directed=False)
+    return [marks.where(cluster_of[tile_of.ravel()] == cluster) for cluster in range(count)]

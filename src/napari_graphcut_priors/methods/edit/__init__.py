@@ -1,0 +1,1 @@
+"""`edit`: corrections to any labels."""

@@ -1,0 +1,106 @@
+"""What a correcting stroke is meant to take: the compartment of the image that it lies in."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage as ndi
+
+from ...base import boxes
+from ...base.boxes import Box
+from ...base.control import Cancel
+from ...base.masks import among, eroded, rim
+from ...cues.membranes import Appearance, on_grid, sampled
+from ...image.picture import Picture
+from ...partition.cell import SPRAWL, Cell, Growth, on_rung, rough_cell
+from ...partition.watershed import RIVAL
+from ..common.marks import Marks
+
+LARGEST_WINDOW = {2: 2**21, 3: 2**22}
+"""In working pixels. An edit reaches no further."""
+
+_COARSER = 1.26
+"""The present labels hold the fine detail, so between lines a coarser grid will do."""
+
+
+class Compartment(NamedTuple):
+    cell: Cell
+    """Its members are only what the stroke may take, and what has its id already."""
+    labels: np.ndarray
+    """Over the cell's window."""
+    takeable: np.ndarray
+    """The ids that may give way to the stroke, and its own."""
+
+
+def find_compartment(
+    picture: Picture,
+    look: Appearance,
+    stroke: Marks,
+    read_labels: Callable[[Box], np.ndarray],
+    others: Callable[[Box], np.ndarray],
+    least_odds: float,
+    cancel: Cancel,
+) -> Compartment:
+    look, marks, ink = on_rung(look), stroke.coordinates, int(stroke.ids[0])
+    growth = Growth(picture, boxes.around(marks), look.width)
+    if len(picture.shape) == 2 and picture.boundary != "edge":
+        look = replace(look, width=_COARSER * look.width)
+    while True:
+        window = picture.read(growth.box, look.levels, marks)
+        labels, owners = read_labels(window.box), others(window.box)
+        cell = rough_cell(picture, look, window, marks, owners, least_odds, cancel)
+        coarse = sampled(labels, cell.members.shape)
+        takeable = touched = np.unique(labels[tuple((marks - boxes.starts(window.box)).T)])
+        grows = ink != 0 and bool((labels == ink).any())
+        if grows:
+            takeable = _with_inclusions(cell, coarse, np.append(takeable, labels.dtype.type(ink)))
+        members = cell.members & among(coarse, takeable)
+        cramped = growth.cramped(window.box, members & (coarse != ink))
+        if not cramped.any():
+            break
+        growth.grow(cramped)
+        if growth.working_pixels > LARGEST_WINDOW[len(window.box)]:
+            break
+    members &= ~_ground(cell.sprawl & members & ((coarse != ink) if grows else (coarse == 0)))
+
+    # A trim or a split leaves part of each object, even if the image shows no border within it.
+    # So does growing into a much larger object.
+    swallowable = 6 * np.count_nonzero(coarse == ink) if grows else 0
+    unmarked = np.ones(coarse.shape, bool)
+    unmarked[on_grid(window.box, marks, coarse.shape)] = False
+    for victim in touched[(touched != 0) & (touched != ink)]:
+        body = coarse == victim
+        if np.count_nonzero(body) <= swallowable:
+            continue
+        goes_on = growth.cramped(window.box, eroded(body & ~members)).any()
+        if not goes_on and np.count_nonzero(body & members) > np.count_nonzero(body) / 2:
+            depth = ndi.distance_transform_edt(np.pad(body, 1))[(slice(1, -1),) * body.ndim]
+            away = ndi.distance_transform_edt(unmarked)
+            core = np.unravel_index(np.argmax(depth * np.sqrt(away)), body.shape)
+            if members[core]:
+                at = ((np.add(core, 0.5) * labels.shape) / body.shape).astype(np.intp)
+                owners[tuple(at)] = owners[tuple(at)] or RIVAL
+                rivalled = rough_cell(picture, look, window, marks, owners, least_odds, cancel)
+                # A stroke deep in a lobe takes the lobe; one on the edge takes little.
+                members &= ~body | (rivalled.members & (away < 1.2 * depth[~unmarked].max() + 2))
+    return Compartment(cell._replace(members=members), labels, takeable)
+
+
+def _ground(gain: np.ndarray) -> np.ndarray:
+    """`gain` if it runs along much of the rim: then the stroke has strayed onto open ground."""
+    edge = gain[rim(gain.shape)]
+    return gain & (edge.sum() > SPRAWL * edge.size)
+
+
+def _with_inclusions(cell: Cell, labels: np.ndarray, ids: np.ndarray) -> np.ndarray:
+    """`ids`, the background, and small objects that are deep in the cell or dark as organelles."""
+    involved = np.count_nonzero(cell.members & among(labels, ids))
+    included = eroded(cell.members, 2) | (cell.members & (cell.maps.dark_coarse > 0.3))
+    cut_off, found = set(labels[rim(labels.shape)].tolist()), [0]
+    for label, inside in zip(*np.unique(labels[included], return_counts=True), strict=True):
+        if label not in cut_off and np.count_nonzero(labels == label) < min(
+            inside / 0.8, 0.15 * involved
+        ):
+            found.append(label)
+    return np.append(ids, np.array(found, ids.dtype))

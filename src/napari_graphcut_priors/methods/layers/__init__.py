@@ -1,0 +1,1 @@
+"""`segment_layers` and `carry_layers`: ordered layers."""

@@ -1,0 +1,141 @@
+"""The caller's arrays for a layered problem: checked, and read into scenes."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...base import boxes
+from ...base.planes import Plane, Position, position_of
+from ...cues import layout
+from ...image.picture import Picture
+from ...mincut.links import check_memory
+from ..common.inputs import as_array, read_picture
+from ..common.marks import Marks, check_shape
+from ..common.result import Result
+from .scene import Frame, Scene, Solution
+from .settings import LayersSettings
+
+MAX_LAYERS = 255
+
+
+@dataclass(frozen=True)
+class Source:
+    picture: Picture
+    spacing: tuple[float, ...]
+    settings: LayersSettings
+    mask: Any = None
+    probabilities: Any = None
+
+    @classmethod
+    def of(
+        cls,
+        image: Any,
+        spacing: Sequence[float] | None,
+        channel_axis: int | None,
+        settings: LayersSettings,
+        mask: Any = None,
+        probabilities: Any = None,
+    ) -> "Source":
+        picture, _ = read_picture(image, "edge", spacing, channel_axis)
+        ndim = len(picture.shape)
+        if (axis := settings.stacked_along) is not None:
+            if not -ndim <= axis < ndim:
+                raise ValueError(f"stacked_along {axis} is not an axis of a {ndim}D image.")
+            settings = settings.model_copy(update={"stacked_along": axis % ndim})
+        if mask is not None:
+            check_shape(mask := as_array(mask), picture.shape, "mask")
+        if probabilities is not None:
+            probabilities = as_array(probabilities)
+            if tuple(probabilities.shape[1:]) != picture.shape:
+                raise ValueError(
+                    f"probabilities has shape {tuple(probabilities.shape)}. Give one map of "
+                    f"shape {picture.shape} per layer, on the first axis."
+                )
+        sizes = (1.0,) * ndim if spacing is None else tuple(map(float, spacing))
+        return cls(picture, sizes, settings, mask, probabilities)
+
+    def plane(self, axis: int, z: int) -> "Source":
+        """One slice of a stack, still unread."""
+        position, picture, along = position_of(axis, z), self.picture, self.settings.stacked_along
+        if along == axis:
+            raise ValueError(f"stacked_along is {axis}, the axis of the slices. Pick another.")
+        along = None if along is None else along - (along > axis)
+        return Source(
+            picture.slice(z, axis),
+            self.spacing[:axis] + self.spacing[axis + 1 :],
+            self.settings.model_copy(update={"stacked_along": along}),
+            None if self.mask is None else Plane(self.mask, position),
+            None if self.probabilities is None else Plane(self.probabilities, (None, *position)),
+        )
+
+    def scene(
+        self,
+        marks: Marks,
+        ids: list[int],
+        frame: Frame | None = None,
+        like: np.ndarray | None = None,
+    ) -> Scene:
+        """Without a `frame`, stacking goes the way of the marks, or of the labels `like`."""
+        shape, axis = self.picture.shape, self.settings.stacked_along
+        box, mask = frame.box if frame else boxes.whole(shape), None
+        if self.mask is not None:
+            check_memory(2 * boxes.size_of(box))
+            mask = np.asarray(self.mask[box]) != 0
+            if not (held := mask[*(marks.coordinates - boxes.starts(box)).T]).all():
+                at = tuple(marks.coordinates[held.argmin()].tolist())
+                raise ValueError(f"seeds marks {at}, which is outside mask. Remove that mark.")
+            if frame is None and not mask.any():
+                raise ValueError("mask is empty. Set it where the layers are.")
+            if frame is None and self.settings.extent != "slice":
+                mask = mask[box := boxes.around_mask(mask)]
+        channels = math.prod(self.picture.array.shape) // math.prod(shape)
+        per_layer = 2 if axis is not None and self.probabilities is None else 24
+        check_memory(boxes.size_of(box) * (40 + 24 * channels + per_layer * len(ids)))
+
+        points = marks.coordinates
+        classes = np.searchsorted(np.array(ids, np.uint64), marks.ids.astype(np.uint64))
+        given = self._costs(box)
+        if frame is None:
+            flipped = False
+            if axis is not None and (like is not None or given is not None):
+                flipped = falls(np.argmin(given, 0) if like is None else like, axis)  # type: ignore[arg-type]
+            elif axis is not None:
+                flipped = layout.descends(points, classes, axis) > 0.5
+            frame = Frame(box, axis or 0, flipped)
+        raw = self.picture.raw(box)
+        scene = Scene(frame, raw, self.spacing, ids, points, classes, self.settings, mask, given)
+        return Scene.of(frame, scene)
+
+    def _costs(self, box: boxes.Box) -> np.ndarray | None:
+        if self.probabilities is None:
+            return None
+        maps = np.asarray(self.probabilities[(slice(None), *box)], np.float32)
+        if not np.isfinite(maps).all() or maps.min() < 0:
+            raise ValueError("probabilities must be finite and not negative. Apply a softmax.")
+        return -np.log(maps / np.maximum(maps.sum(axis=0), 1e-30) + np.float32(1e-4))
+
+
+def falls(labels: np.ndarray, axis: int) -> bool:
+    """Whether labels mostly descend along `axis`."""
+    profile = np.moveaxis(labels, axis, 0).reshape(labels.shape[axis], -1).mean(axis=1)
+    return bool(profile @ np.linspace(-1, 1, len(profile)) < -1e-9)
+
+
+def checked_ids(ids: list[int], name: str) -> list[int]:
+    if not 2 <= len(ids) <= MAX_LAYERS:
+        raise ValueError(
+            f"{name} has {len(ids)} layers. Mark from 2 to {MAX_LAYERS}, and count what lies "
+            "outside the tissue as one."
+        )
+    return ids
+
+
+def record(result: Result, scene: Scene, solution: Solution, position: Position) -> None:
+    """Add a scene's layers to a result, which is as good an optimum as its weakest part."""
+    labels, terms, optimum = solution
+    result.patches += [patch.lifted(position) for patch in scene.patches(labels, scene.mask)]
+    result.add_energy(terms)
+    result.optimum = max(result.optimum, optimum, key=["exact", "band", "local"].index)

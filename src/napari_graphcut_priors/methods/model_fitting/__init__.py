@@ -1,0 +1,1 @@
+"""`fit_models`: geometric models among points."""

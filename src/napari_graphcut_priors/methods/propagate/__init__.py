@@ -1,0 +1,1 @@
+"""`propagate`: objects followed through a stack."""

@@ -1,0 +1,256 @@
+"""One step of propagation: from an outline in one section to the outline in another."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...base import boxes
+from ...base.boxes import Box
+from ...base.control import Cancel
+from ...base.masks import dilated, eroded
+from ...base.planes import Plane, Position, position_of
+from ...cues.membranes import (
+    PIXEL,
+    THINNEST,
+    Appearance,
+    appearance_of,
+    darkness,
+    estimate,
+    membranes,
+)
+from ...cues.registration import Motion, motion, texture
+from ...image.filters import resize
+from ...image.picture import Picture, Window
+from ...mincut import Sites, minimize, neighbourhood
+from ...partition.agglomeration import shipped_classifier
+from ...partition.cell import Cell, Growth, on_rung
+from ...partition.continuation import ContinuationClassifier, Past, shipped_continuation
+from ...priors import Regional, energy_of
+from ..cells.energy import regions_problem
+from ..common.marks import Marks
+from ..common.outline import outline
+from ..common.result import Patch
+from ..common.settings import EMSettings, PropagateSettings
+from .energy import superpixel_votes, thesis_priors, voted_members
+
+_SUSPECT, _SOUND = 0.62, 0.4
+"""A section that correlates with the last below the first may be damaged. One that takes its
+place must reach the second."""
+
+
+class Step(NamedTuple):
+    patch: Patch | None
+    expected: Patch | None = None
+    """Where the last outline had moved to."""
+    confidence: float = 0.0
+    trouble: str = ""
+    """Why there is no patch, or why it is only a guess."""
+    energy: dict[str, float] | None = None
+
+
+class Move(NamedTuple):
+    """One piece of an outline, to be taken from slice `source` to slice `target`."""
+
+    source: int
+    target: int
+    last: Patch
+    rivals: list[Patch]
+    """What other objects hold on `target`."""
+    hint: tuple[Patch, float] | None
+    """What another key slice suggests for `target`, and its share in the prior."""
+
+
+class Style(NamedTuple):
+    """What an object's first key slice shows."""
+
+    width: float
+    """Of a membrane."""
+    to_crest: bool
+    """Whether the outline runs along the middle of the membrane, and not its inner flank."""
+
+
+def style_of(picture: Picture, key: Patch, given: tuple[float | None, ...]) -> Style:
+    points = np.argwhere(key.mask) + boxes.starts(key.box)
+    if (look := estimate(picture, points, *given)) is None:
+        return Style(THINNEST, False)
+    step = max(1, round(look.width / 4))
+    window = picture.read(boxes.grown(key.box, step, picture.box), look.levels, points)
+    mask, grey = key.within(window.box), window.channels[0]
+    rings = mask & ~eroded(mask, step), dilated(mask, step) & ~mask
+    flank = (
+        all(ring.any() for ring in rings)
+        and grey[rings[0]].mean() - grey[rings[1]].mean() > 0.12 * look.contrast
+    )
+    return Style(on_rung(look).width, picture.boundary != "edge" and not flank)
+
+
+class _Section(NamedTuple):
+    picture: Picture
+    window: Window
+    look: Appearance
+    texture: np.ndarray
+
+    @property
+    def contrast(self) -> float:
+        return self.look.in_image_units(1)["contrast"]
+
+
+@dataclass(frozen=True)
+class Follower:
+    """All that a step needs. It holds no state, so steps can run in any order and place."""
+
+    picture: Picture
+    axis: int
+    walls: list[tuple[Any, bool]]
+    """Arrays that bar an object where not zero, each with whether it holds the object's own id."""
+    styles: dict[int, Style]
+    settings: PropagateSettings
+
+    @property
+    def depth(self) -> int:
+        return self.picture.shape[self.axis]
+
+    def position(self, z: int) -> Position:
+        return position_of(self.axis, z)
+
+    def follow(self, move: Move, cancel: Cancel = None) -> Step:
+        source, target, last, rivals, hint = move
+        width, picture = self.styles[last.label].width, self.picture.slice(target, self.axis)
+        growth = Growth(picture, last.box, width, 8)
+        if self.settings.energy == "thesis":
+            barred = self._barred(target, growth.box, last.label, rivals)
+            return self._as_published(picture, growth.box, last, barred, cancel)
+        for _ in range(5):
+            box = growth.box
+            was, barred = last.within(box), self._barred(target, box, last.label, rivals)
+            if (before := self._section(source, box, last)) is None:
+                return Step(None, trouble="ended")
+            after = self._section(target, box, last, before)
+            moved = self._motion(before, after, was)
+            suspect = moved is None or moved.likeness < _SUSPECT
+            if suspect and (step := self._bridge(before, last, moved, source, target, barred)):
+                return step
+            if after is None or moved is None:
+                return Step(None, trouble="ended")
+            if after.window.void is not None:
+                barred |= after.window.void
+
+            maps = membranes(picture, after.window, after.look)
+            grid, dark = maps.dark.shape, darkness(before.picture, before.window, before.look)
+            held = resize(was, grid, PIXEL * width / 2)
+            prior, dark = moved.carried(held, dark)
+            if hint is not None:
+                prior += hint[1] * (resize(hint[0].within(box), grid, PIXEL * width) - prior)
+            classifiers = shipped_classifier(picture.boundary, 2), self.continuation(target, box)
+            given = Past(prior, dark, moved.likeness), barred, *classifiers, -self.settings.reach
+            members, sureness = voted_members(superpixel_votes(maps, *given, cancel), cancel)
+            if not (cramped := growth.cramped(box, members)).any():
+                break
+            growth.grow(cramped)
+
+        assert after is not None
+        assert moved is not None
+        expected = Patch(box, resize(prior, was.shape) > 0.5, last.label).tight()
+        cell = Cell(after.window, maps, members, barred, np.zeros_like(members))
+        # An outline with no membrane along it is only the prior's echo.
+        edge = members & ~eroded(members)
+        ridge = float(maps.ridge[edge].mean()) if edge.any() else float(members.any())
+        if ridge > 0.2 and (step := self._refined(after, cell, last.label, cancel)):
+            return step._replace(expected=expected, confidence=sureness)
+        blocked = (expected.within(box) & barred).sum() > expected.mask.sum() / 2
+        return Step(None, trouble="blocked" if blocked else "ended")
+
+    def continuation(self, z: int, box: Box) -> ContinuationClassifier:
+        """The classifier of the regions in a window. Fitting puts the truth in its place."""
+        return shipped_continuation
+
+    def _barred(self, z: int, box: Box, label: int, rivals: list[Patch]) -> np.ndarray:
+        barred = np.zeros(boxes.shape_of(box), bool)
+        for patch in rivals:
+            barred |= patch.within(box)
+        for array, has_own in self.walls:
+            values = Plane(array, self.position(z))[box]
+            barred |= (values != 0) & ((values != label) | (not has_own))
+        return barred
+
+    def _refined(self, section: _Section, cell: Cell, label: int, cancel: Cancel) -> Step | None:
+        unmarked, neighbours = (
+            Marks(np.empty((0, 2), int)),
+            neighbourhood(8, section.picture.spacing),
+        )
+        problem = regions_problem(
+            section.picture, section.look, cell, unmarked, neighbours, EMSettings()
+        )
+        likely, unsure = np.asarray(problem.likely), np.asarray(problem.unsure)
+        core = likely & ~unsure if (likely > unsure).any() else eroded(likely)  # if it is tiny
+        problem = problem._replace(marked=core & ~problem.barred)
+        if self.styles[label].to_crest and section.picture.boundary != "edge":
+            problem = problem._replace(priors=[Regional("region", likely, -1, 0.5)])
+        found = outline(problem, 1, True, cancel)
+        patch = Patch(problem.box, found.mask, label).tight()
+        return Step(patch, energy=found.energy) if patch.mask.size else None
+
+    def _as_published(
+        self, picture: Picture, box: Box, last: Patch, barred: np.ndarray, cancel: Cancel
+    ) -> Step:
+        grey, was = np.nan_to_num(picture.raw(box).mean(axis=0, dtype=float)), last.within(box)
+        priors = thesis_priors(grey, was, picture.spacing, self.settings)
+        energy = energy_of(priors, Sites(grey.shape))
+        energy.fix(outside=barred)
+        cut = minimize(energy, cancel=cancel)
+        if not cut.inside.any():
+            return Step(None, trouble="ended")
+        overlap = 2 * (was & cut.inside).sum() / (was.sum() + cut.inside.sum())
+        patch = Patch(box, cut.inside, last.label).tight()
+        return Step(patch, last, float(overlap), energy=energy.score(cut.inside, cut.extra))
+
+    def _section(
+        self, z: int, box: Box, last: Patch, before: _Section | None = None
+    ) -> _Section | None:
+        """None if it is blank. Greys are measured anew, since staining differs between sections."""
+        picture, width = self.picture.slice(z, self.axis), self.styles[last.label].width
+        window, levels = picture.survey(box, np.array([boxes.starts(box), boxes.stops(box) - 1]))
+        edges = picture.boundary == "edge"
+        # An edge's contrast is measured from inside its object, which is known only before.
+        given = before.contrast if before and edges else None, self.settings.noise
+        centre = boxes.centre(last.box)
+        look = appearance_of(window, levels, picture.spacing, edges, width, *given, centre)
+        if look is None:
+            return None
+        steps = 2 * PIXEL * width / np.array(picture.spacing)
+        coarse = np.maximum(np.rint(boxes.shape_of(box) / steps), 1).astype(int).tolist()
+        grey = resize(window.channels.mean(axis=0), coarse, 0.6 * steps)
+        return _Section(picture, window, look, texture(grey))
+
+    def _motion(self, before: _Section, after: _Section | None, was: np.ndarray) -> Motion | None:
+        if after is None or after.contrast < 0.2 * before.contrast:
+            return None
+        return motion(before.texture, after.texture, resize(was, before.texture.shape))
+
+    def _bridge(
+        self,
+        before: _Section,
+        last: Patch,
+        moved: Motion | None,
+        source: int,
+        target: int,
+        barred: np.ndarray,
+    ) -> Step | None:
+        """A section is damaged if one beyond it is much more like the last one than it is."""
+        box, direction = before.window.box, 1 if target > source else -1
+        least = max(1.25 * moved.likeness + 0.05 if moved else 0, _SOUND)
+        gap, was = self.settings.max_gap, last.within(box)
+        # Past what can be bridged, look only to tell the user why the object stops.
+        beyond = 2 if moved and moved.likeness > _SOUND else 4
+        for z in range(target + direction, source + (gap + beyond) * direction, direction):
+            if not 0 <= z < self.depth:
+                break
+            onward = self._motion(before, self._section(z, box, last, before), was)
+            if onward is not None and onward.likeness > least:
+                if abs(z - source) > gap + 1:
+                    return Step(None, trouble="damaged sections")
+                partway = onward._replace(shifts=onward.shifts * (target - source) / (z - source))
+                guess = Patch(box, (partway.carried(was)[0] > 0.5) & ~barred, last.label).tight()
+                return Step(guess, guess, 0.1, "damaged sections")
+        return None

@@ -1,0 +1,1 @@
+"""`segment_regions`: classes by their appearance."""

@@ -1,0 +1,277 @@
+"""The energy of `segment_regions` in one window, and the order in which it is lowered."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage as ndi
+
+from ...base import boxes
+from ...base.control import Cancel, stop_if
+from ...base.masks import dilated, parts_touching
+from ...base.memory import SMALLER, require
+from ...cues.appearance import Costs, Model, class_costs
+from ...cues.nearness import frame_of, remoteness
+from ...image.filters import resize
+from ...optimize.expansion import PottsEnergy, best_labels
+from ...optimize.trust_region import descend_labels
+from ...priors.nonlinear.term import Term
+from ..common.given_priors import ObjectPriors, pixels_at, scores
+from .grids import MAX_VALUES, Grid, Window, borders_of
+from .parts import Parts, find_parts
+from .settings import RegionsSettings
+
+_LARGEST_COST = 4.0
+"""Of appearance, above the best class's. One odd pixel must not outweigh its surroundings."""
+_SAMPLES = 6000
+
+
+@dataclass(frozen=True)
+class Task:
+    """Classes count from 0 here."""
+
+    points: np.ndarray
+    classes: np.ndarray
+    """Of each marked point."""
+    count: int
+    first: int
+    """The class that balloons."""
+    surround: int | None
+    priors: dict[int, ObjectPriors]
+    model: str | Model
+    settings: RegionsSettings
+    spacing: np.ndarray
+    """Physical."""
+    cancel: Cancel
+
+
+class Solution(NamedTuple):
+    labels: np.ndarray
+    groups: np.ndarray
+    """Each label's class. They differ only where classes have parts."""
+    energy: dict[str, float]
+    dropped: int
+
+
+class Solver:
+    """Making one cuts the coarse grid; `finished` goes on to the pixels."""
+
+    def __init__(self, window: Window, task: Task) -> None:
+        self.window, self.task = window, task
+        self.parts: Parts | None = None
+        self._terms: dict[int, Sequence[Term]] = {}
+        settings, grid = task.settings, window.coarse
+        _check_size(grid, task.count)
+        self._marked = np.zeros((task.count, *window.cells), bool)
+        self._marked[(task.classes, *window.cell_of(task.points))] = True
+        self._allowed = self._marked | ~self._marked.any(axis=0)
+        self._remote = np.full(self._marked.shape, 0.5, np.float32)
+        if task.count > 1:
+            features = grid.samples.features.reshape(-1, *window.cells)
+            self._remote = remoteness(features, self._marked, task.surround, grid.spacing)
+        self._rest = self._other_costs(grid)
+        self.labels = np.where(self._allowed, self._remote, np.inf).argmin(axis=0)
+        self.groups, self.dropped = np.arange(task.count), 0
+
+        self._learn_in_turn()
+        if settings.sub_models or task.count == 1:
+            extra = np.where(self._allowed, sum(self._rest.values()), np.inf)
+            found = find_parts(grid, extra, self.labels, task.model, settings, task.cancel)
+            self.parts, self.groups = found[0], found[0].groups
+            self._looks = self.parts.costs(grid.samples)
+            self.labels = self._connected(found[1], self._marked)
+            self.labels = self._with_priors(grid, self._allowed, self.labels)
+
+    def _learn_in_turn(self) -> None:
+        """Learn each class's appearance from what it holds, cut, and start again."""
+        task, grid = self.task, self.window.coarse
+        trust = np.clip(1 - self._remote / 0.35, 0, 1) * (task.settings.nearness > 0)
+        if task.surround is not None and not self._marked[task.surround].any():
+            trust[task.surround] += frame_of(self.window.cells)
+        for done in range(1 + task.settings.refits if task.count > 1 else 0):
+            self._examples = _examples(trust, self._marked)
+            before, self._looks = self.labels, self._learned(grid, coarse=True)
+            self.labels = self._connected(self._cut(grid, self._allowed, before), self._marked)
+            if not done:
+                volume = float((self.window.zoom * task.spacing).prod())
+                self._sizes = np.bincount(self.labels.ravel(), minlength=task.count) * volume
+                self._terms = self._terms_on(grid, volume)
+            self.labels = self._with_priors(grid, self._allowed, self.labels)
+            if np.count_nonzero(before != self.labels) < 5e-4 * before.size:
+                break
+            kept = self._connected(self.labels, self._marked) if self._terms else self.labels
+            trust = np.equal.outer(self.groups, kept) * 1.0
+            if task.surround is not None:  # near other marks, it is the likeliest to be wrong
+                trust[task.surround] *= (1 - self._remote[task.surround]) ** 2
+
+    @property
+    def classes(self) -> np.ndarray:
+        return self.groups[self.labels]
+
+    def finished(self) -> Solution:
+        window, task = self.window, self.task
+        if not window.is_reduced:
+            energy = self._scored(window.coarse, self.labels)
+            return Solution(self.labels, self.groups, energy, 0 if self._terms else self.dropped)
+        labels = window.enlarged(self.labels.astype(np.min_scalar_type(len(self.groups))))
+        unsure = borders_of(self.labels) | (self._marked.sum(axis=0) > 1)
+        unsure = window.enlarged(dilated(unsure, 1))
+        at = tuple((task.points - boxes.starts(window.box)).T)
+        grid = window.band(unsure)
+        _check_size(grid, len(self.groups))
+        sites, start = grid.sites, grid.sites.read(labels)
+        owner = np.full(window.shape, -1, np.int16)
+        owner[at] = task.classes
+        pinned = sites.read(owner)
+        allowed = (pinned < 0) | (pinned == np.arange(task.count)[:, None])
+        member = np.unique(self.groups, return_index=True)[1]
+        wrong = (pinned >= 0) & (self.groups[start] != pinned)
+        start[wrong] = member[pinned[wrong]]
+        self._rim, self._rest = ~sites.read(unsure), self._other_costs(grid)
+        if self.parts is None:
+            self._looks = self._learned(grid, coarse=False)
+        else:
+            parts = self.parts.refitted(
+                window.samples_at(window.coarse.pixels), self.labels.ravel()
+            )
+            self._looks = parts.costs(grid.samples)
+
+        if self._terms:
+            self._terms = self._terms_on(grid, float(task.spacing.prod()), self.groups[labels])
+            free = self._cut(grid, allowed, start)
+            start = min(start, free, key=lambda x: sum(self._scored(grid, x).values()))
+            sites.write(labels, self._with_priors(grid, allowed, start))
+            self.dropped = 0
+        else:
+            sites.write(labels, self._cut(grid, allowed, start))
+            labels = self._connected(labels, [owner == k for k in range(task.count)])
+        return Solution(labels, self.groups, self._scored(grid, sites.read(labels)), self.dropped)
+
+    def _learned(self, grid: Grid, coarse: bool) -> np.ndarray:
+        """Pixels are noisier than cells, so each grid has models of its own."""
+        stop_if(self.task.cancel)
+        cells, classes = self._examples
+        window = self.window
+        samples = (
+            grid.samples.at(cells) if coarse else window.samples_at(window.coarse.pixels[cells])
+        )
+        model: Costs = class_costs(self.task.model, samples, classes, self.task.count)
+        costs = model(grid.samples)
+        return np.minimum(costs - costs.min(axis=0), _LARGEST_COST, dtype=np.float32)
+
+    def _other_costs(self, grid: Grid) -> dict[str, np.ndarray]:
+        """By name, per class and site."""
+        task, sites = self.task, grid.sites
+        shape = task.count, *sites.values_shape
+        remote = np.array([sites.read(resize(r, sites.shape)) for r in self._remote])
+        costs = {"nearness": np.float32(2.8 * task.settings.nearness) * remote}
+        if task.settings.balloon:
+            costs["balloon"] = np.zeros(shape, np.float32)
+            costs["balloon"][task.first] = -task.settings.balloon
+        for k, priors in task.priors.items():
+            for name, cost in priors.unaries_in(self.window.box).items():
+                sigma = 0.4 * np.divide(cost.shape, sites.shape) * (cost.shape != sites.shape)
+                on_sites = sites.read(resize(cost, sites.shape, sigma))
+                costs.setdefault(name, np.zeros(shape, np.float32))[k] += on_sites
+        return costs
+
+    def _energy(self, grid: Grid, costs: np.ndarray) -> PottsEnergy:
+        energy = PottsEnergy(grid.sites, list(costs), grid.borders)
+        if self.parts is None:
+            return energy
+        prices = self.parts.prices if grid is self.window.coarse else None
+        share = self.task.settings.inner_borders
+        return replace(energy, label_costs=prices, groups=self.groups, inner_share=share)
+
+    def _constrained(self, grid: Grid, allowed: np.ndarray, start: np.ndarray) -> PottsEnergy:
+        costs = np.where(allowed, sum(self._rest.values()), np.inf)[self.groups]
+        costs += self._looks.reshape(costs.shape)
+        if grid is not self.window.coarse:
+            costs[self._rim & (np.arange(len(costs))[:, None] != start)] = np.inf
+        return self._energy(grid, costs)
+
+    def _cut(self, grid: Grid, allowed: np.ndarray, start: np.ndarray) -> np.ndarray:
+        return best_labels(self._constrained(grid, allowed, start), start, self.task.cancel, 2)
+
+    def _with_priors(self, grid: Grid, allowed: np.ndarray, start: np.ndarray) -> np.ndarray:
+        if not self._terms or not start.size:
+            return start
+        energy = self._constrained(grid, allowed, start)
+        return descend_labels(energy, self._terms, start, grid.spacing, self.task.cancel)
+
+    def _terms_on(
+        self, grid: Grid, volume: float, classes: np.ndarray | None = None
+    ) -> dict[int, Sequence[Term]]:
+        """`classes` gives those of the pixels that are no sites."""
+        task, terms = self.task, dict[int, Sequence[Term]]()
+        for k, priors in task.priors.items():
+            if priors.nonlinear:
+                where = (
+                    self.window.raw,
+                    self.window.box,
+                    task.spacing,
+                    task.points[task.classes == k],
+                )
+                free, settled = pixels_at(grid.pixels, *where)._replace(volume=volume), None
+                if classes is not None:
+                    (outside_band := classes == k).put(grid.pixels, False)
+                    settled = pixels_at(np.flatnonzero(outside_band), *where)
+                terms[k] = priors.terms(free, self._sizes[k], settled)
+        return terms
+
+    def _scored(self, grid: Grid, labels: np.ndarray) -> dict[str, float]:
+        classes = self.groups[labels]
+        energy = self._energy(grid, self._looks.reshape(len(self.groups), *labels.shape)).score(
+            labels
+        )
+        energy["appearance"] = energy.pop("unary")
+        if self.parts is not None:
+            energy["label costs"] = float(self.parts.prices[np.unique(self.labels)].sum())
+        for name, costs in self._rest.items():
+            energy[name] = float(np.take_along_axis(costs, classes[None], 0).sum(dtype=float))
+        for k, terms in self._terms.items():
+            for name, value in scores(terms, classes == k).items():
+                energy[name] = energy.get(name, 0.0) + value
+        return energy
+
+    def _connected(
+        self, labels: np.ndarray, marked: Sequence[np.ndarray] | np.ndarray
+    ) -> np.ndarray:
+        """Give each piece that holds no mark of its class to what is nearest."""
+        self.dropped = 0
+        if not self.task.settings.connected or self.task.count == 1:
+            return labels
+        classes, stray = self.groups.astype(np.uint8)[labels], np.zeros(labels.shape, bool)
+        surround = self.task.surround
+        spared = np.bincount(classes.ravel()).argmax() if surround is None else surround
+        for k in set(range(self.task.count)) - {spared}:
+            box = boxes.around_mask(own := classes == k)
+            if own[box].size:
+                stray[box] |= own[box] & ~parts_touching(own[box], marked[k][box])
+        self.dropped = int(np.count_nonzero(stray))
+        if not self.dropped:
+            return labels
+        if len(self.groups) == 2:
+            return labels ^ stray
+        nearest = ndi.distance_transform_edt(stray, return_distances=False, return_indices=True)
+        return labels[tuple(nearest)]
+
+
+def _examples(trust: np.ndarray, marked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Cells drawn evenly by `trust`, and their classes. Marks make up a third."""
+    cells = []
+    for weights, own in zip(trust, marked, strict=True):
+        shares = weights / (weights.sum() or 1) + 0.5 * own / (own.sum() or 1)
+        ladder = np.cumsum(shares + 1e-12, dtype=float)
+        cells.append(ladder.searchsorted((np.arange(_SAMPLES) + 0.5) * (ladder[-1] / _SAMPLES)))
+    return np.concatenate(cells), np.repeat(np.arange(len(cells)), _SAMPLES)
+
+
+def _check_size(grid: Grid, labels: int) -> None:
+    if grid.sites.count * (labels + 8) * 3 > MAX_VALUES:
+        raise ValueError(
+            f"image needs a cut of {grid.sites.count:,} pixels with {labels} labels, which would "
+            "take over 4 GB. Crop or bin it."
+        )
+    require(grid.sites.count * (labels + 8) * 40, "This cut", SMALLER)

@@ -1,0 +1,150 @@
+"""The two grids on which `segment_regions` cuts a window: a coarse one, and a band of pixels."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ...base import boxes
+from ...base.boxes import Box
+from ...base.masks import dilated
+from ...base.memory import SMALLER, require
+from ...cues.appearance import Samples
+from ...cues.features import colour, noise_level
+from ...cues.membranes import sampled
+from ...image.filters import blur, resize
+from ...image.picture import Picture
+from ...mincut import Offset, Sites, neighbourhood
+from ...priors import Contrast
+
+MAX_VALUES = 300_000_000
+"""Pixels × (channels + 2) of a window, and sites × labels of a cut: about 4 GB."""
+
+_LIGHTNESS = 0.7
+"""Lightness changes with shading, so it tells objects apart less well than hue does."""
+
+
+class Grid(NamedTuple):
+    sites: Sites
+    samples: Samples
+    borders: dict[Offset, np.ndarray]
+    """What a border costs between neighbours."""
+    spacing: tuple[float, ...]
+    """Relative to the finest axis."""
+    pixels: np.ndarray
+    """Each site's pixel in the flattened window; for a coarse cell, that at its centre."""
+
+
+class Window:
+    """A box of the image, with its features and its coarse grid."""
+
+    def __init__(self, picture: Picture, box: Box, smoothness: float, budget: int) -> None:
+        self.box, self.shape, self.spacing = box, boxes.shape_of(box), np.array(picture.spacing)
+        channels = math.prod(picture.array.shape) // math.prod(picture.shape)
+        if math.prod(self.shape) * (channels + 2) > MAX_VALUES:
+            limit = MAX_VALUES // (channels + 2)
+            raise ValueError(f"image needs a window of over {limit:,} pixels. Crop or bin it.")
+        require(16 * math.prod(self.shape) * (channels + 1), "This window of the image", SMALLER)
+        self.raw = picture.raw(box)
+        self.features = _features(self.raw, self.spacing)
+        self.cells = _coarse_shape(self.shape, self.spacing, budget)
+        self.zoom = np.divide(self.shape, self.cells)
+        sigma = np.where(self.zoom > 1, 0.4 * self.zoom, 0)
+        small = np.stack([resize(channel, self.cells, sigma) for channel in self.features])
+        spread = math.sqrt(small.reshape(len(small), -1).var(axis=1).sum()) or 1
+        small /= spread
+        self.features /= spread
+        self._weight = smoothness * 6 * (1 if len(box) == 2 else 2.2)  # no diagonals in 3D
+        steps = self.zoom * self.spacing
+        centres = [
+            ((np.arange(n) + 0.5) * z).astype(int)
+            for n, z in zip(self.cells, self.zoom, strict=True)
+        ]
+        index = np.ravel_multi_index(np.ix_(*centres), self.shape).ravel()
+        self.coarse = self._grid(Sites(self.cells), small, steps / steps.min(), index, self._weight)
+
+    @property
+    def is_reduced(self) -> bool:
+        return self.cells != self.shape
+
+    def cell_of(self, coordinates: np.ndarray) -> tuple[np.ndarray, ...]:
+        return tuple(((coordinates - boxes.starts(self.box) + 0.5) / self.zoom).astype(int).T)
+
+    def enlarged(self, cells: np.ndarray) -> np.ndarray:
+        return sampled(cells, self.shape)
+
+    def samples_at(self, index: np.ndarray) -> Samples:
+        flat = self.features.reshape(len(self.features), -1)
+        return Samples(flat.take(index, axis=1), self._positions(index))
+
+    def band(self, unsure: np.ndarray) -> Grid:
+        """The pixels of `unsure`, and a rim around them."""
+        sites = Sites(self.shape, dilated(unsure, 1))
+        assert sites.index is not None
+        weight = self._weight * float(self.zoom.max()) ** 0.5
+        return self._grid(sites, self.features, self.spacing, sites.index, weight)
+
+    def _grid(
+        self,
+        sites: Sites,
+        features: np.ndarray,
+        steps: np.ndarray,
+        index: np.ndarray,
+        weight: float,
+    ) -> Grid:
+        spacing = tuple(steps.tolist())
+        neighbours = neighbourhood(8 if len(spacing) == 2 else 6, spacing)
+        sigma = _typical_step(features, spacing)
+        contrast = Contrast(list(features), sigma, neighbours, weight, 0.05, per_length=True)
+        values = np.array([sites.read(channel).ravel() for channel in features])
+        samples = Samples(values, self._positions(index))
+        return Grid(sites, samples, contrast.weights(sites), spacing, index)
+
+    def _positions(self, index: np.ndarray) -> np.ndarray:
+        scale = self.spacing / (self.spacing * self.shape).max()
+        return (np.array(np.unravel_index(index, self.shape)) * scale[:, None]).astype(np.float32)
+
+
+def borders_of(labels: np.ndarray) -> np.ndarray:
+    """The cells on either side of a change of label."""
+    border = np.zeros(labels.shape, bool)
+    for axis in range(labels.ndim):
+        lines, marks = np.moveaxis(labels, axis, 0), np.moveaxis(border, axis, 0)
+        change = lines[1:] != lines[:-1]
+        marks[1:] |= change
+        marks[:-1] |= change
+    return border
+
+
+def _features(raw: np.ndarray, spacing: np.ndarray) -> np.ndarray:
+    """Colours, smoothed as far as their noise calls for."""
+    features = colour(raw)
+    if len(raw) == 3 and raw.dtype == np.uint8:
+        features[1:] *= 0.6 / (features[0] + 0.1)  # the same hue in sun and shade
+        features[0] *= _LIGHTNESS
+    noise = math.hypot(*map(noise_level, features))
+    samples = (channel.ravel()[:: channel.size // 20_000 | 1] for channel in features)
+    span = math.hypot(*(np.ptp(np.quantile(values, [0.001, 0.999])) for values in samples))
+    if noise > 0.09 * span:  # pure noise would give 0.16
+        for channel in features:
+            channel[...] = blur(
+                channel, min(0.5 + 15 * (noise / (span or 1) - 0.09), 1.5) / spacing
+            )
+    return features
+
+
+def _coarse_shape(shape: tuple[int, ...], spacing: np.ndarray, budget: int) -> tuple[int, ...]:
+    """Cells as near to cubes as the pixels allow."""
+    cells, side = np.array(shape), 1.0
+    while cells.prod() > budget:
+        side *= 1.03
+        cells = np.clip(np.rint(spacing * shape / side), 1, shape).astype(int)
+    return tuple(cells.tolist())
+
+
+def _typical_step(features: np.ndarray, spacing: tuple[float, ...]) -> float:
+    """The root mean square change per unit length, along the finest axis."""
+    axis = len(spacing) - 1 - int(np.argmin(spacing[::-1]))
+    lines = np.moveaxis(features, axis + 1, -1)
+    steps = np.diff(lines[..., :: 1 + features[0].size // 100_000, :])
+    return max(math.sqrt(np.square(steps).sum() / max(steps[0].size, 1)), 1e-3)

@@ -1,0 +1,1 @@
+"""`segment_shapes`: objects that match templates."""

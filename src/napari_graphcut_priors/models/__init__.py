@@ -1,0 +1,1 @@
+"""The fitted networks: their inference, training and files."""

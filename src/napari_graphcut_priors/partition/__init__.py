@@ -1,0 +1,1 @@
+"""Superpixels, their region adjacency graph, and agglomeration."""

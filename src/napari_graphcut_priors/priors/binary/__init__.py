@@ -1,0 +1,1 @@
+"""Unary, pairwise and clique terms on one object."""

@@ -1,0 +1,1 @@
+"""Terms between the nested sets of an ordered labelling."""

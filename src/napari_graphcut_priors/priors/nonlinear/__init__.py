@@ -1,0 +1,1 @@
+"""Terms on an object as a whole, lowered by a trust region."""

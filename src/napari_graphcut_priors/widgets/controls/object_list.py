@@ -1,0 +1,152 @@
+"""The table of objects. Cells are made only when shown, so its size costs nothing."""
+
+from functools import partial
+from typing import TYPE_CHECKING, Any, get_args
+
+import numpy as np
+from qtpy.QtCore import QAbstractTableModel, Qt
+from qtpy.QtWidgets import QComboBox, QHeaderView, QStyledItemDelegate, QTableView
+from superqt.utils import create_worker
+
+from ...annotation.document.document import Status
+from ...annotation.tools.tool import Tool
+from ...base import boxes
+from ...base.label_index import Counts
+from .parts import delayed
+
+if TYPE_CHECKING:
+    from ..panels.panel import Panel
+
+COLUMNS = ("id", "name", "size", "slices", "status")
+_EDITABLE = ("name", "status")
+
+
+class ObjectModel(QAbstractTableModel):
+    def __init__(self) -> None:
+        super().__init__()
+        self._tool: Any = None
+        self._counts: Any = None
+        self._rows = np.empty(0, np.intp)
+        self._sorting = 0, Qt.SortOrder.AscendingOrder
+
+    def show(self, tool: Tool, counts: Counts) -> None:
+        same_rows = self._counts is not None and np.array_equal(counts.ids, self._counts.ids)
+        if same_rows and tool is self._tool:  # keep the selection, and any open editor
+            self._counts = counts
+            self.dataChanged.emit(
+                self.index(0, 0), self.index(len(self._rows) - 1, len(COLUMNS) - 1)
+            )
+        else:
+            self._tool, self._counts = tool, counts
+            self.sort(*self._sorting)
+
+    def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
+        self._sorting, counts = (column, order), self._counts
+        if counts is None:
+            return
+        if (name := COLUMNS[column]) in _EDITABLE:
+            records = self._tool.document.records
+            keys = np.full(len(counts.ids), "" if name == "name" else "in progress", "U40")
+            for row in np.flatnonzero(np.isin(counts.ids, np.array(list(records), np.uint64))):
+                keys[row] = getattr(records[int(counts.ids[row])], name)
+        else:
+            keys = {"id": counts.ids, "size": counts.sizes, "slices": counts.starts[:, 0]}[name]
+        self.beginResetModel()
+        self._rows = np.argsort(keys, kind="stable")[:: 1 if order == order.AscendingOrder else -1]
+        self.endResetModel()
+
+    def label(self, row: int) -> int:
+        return int(self._counts.ids[self._rows[row]])
+
+    def rowCount(self, parent: Any = None) -> int:
+        return len(self._rows)
+
+    def columnCount(self, parent: Any = None) -> int:
+        return len(COLUMNS)
+
+    def headerData(self, section: int, orientation: Any, role: int = 0) -> Any:
+        return COLUMNS[section] if role == 0 and orientation == Qt.Orientation.Horizontal else None
+
+    def flags(self, index: Any) -> Any:
+        flags = super().flags(index)
+        return flags | Qt.ItemFlag.ItemIsEditable if COLUMNS[index.column()] in _EDITABLE else flags
+
+    def data(self, index: Any, role: int = 0) -> Any:
+        if role not in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.EditRole):
+            return None
+        label, row, counts = self.label(index.row()), self._rows[index.row()], self._counts
+        record = self._tool.document.record(label)
+        spans = zip(counts.starts[row, :-2], counts.stops[row, :-2] - 1, strict=True)
+        slices = ", ".join(
+            f"{first}–{last}" if first < last else f"{first}" for first, last in spans
+        )
+        return (str(label), record.name, f"{counts.sizes[row]:,}", slices, record.status)[
+            index.column()
+        ]
+
+    def setData(self, index: Any, value: Any, role: int = 0) -> bool:
+        if value != self.data(index):
+            self._tool.describe(self.label(index.row()), **{COLUMNS[index.column()]: value})
+        return True
+
+
+class _StatusEditor(QStyledItemDelegate):
+    def createEditor(self, parent: Any, option: Any, index: Any) -> QComboBox:
+        editor = QComboBox(parent)
+        editor.addItems(get_args(Status))
+        editor.activated.connect(lambda: self.commitData.emit(editor))
+        return editor
+
+
+class ObjectList(QTableView):
+    """It counts in the background, and only while it is unfolded."""
+
+    def __init__(self, panel: "Panel") -> None:
+        super().__init__()
+        self.panel, self.objects = panel, ObjectModel()
+        self._active = self._counting = False
+        self._timer = delayed(self, 150, self._count)
+        self.setModel(self.objects)
+        self.setItemDelegateForColumn(COLUMNS.index("status"), _StatusEditor(self))
+        self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
+        self.setSelectionMode(QTableView.SelectionMode.SingleSelection)
+        self.setToolTip("Click to go to an object. Double-click its name or status to change it.")
+        self.setFixedHeight(180)
+        self.sortByColumn(0, Qt.SortOrder.AscendingOrder)
+        self.setSortingEnabled(True)
+        rows: Any = self.verticalHeader()
+        rows.hide()
+        rows.setDefaultSectionSize(self.fontMetrics().lineSpacing() + 4)
+        columns: Any = self.horizontalHeader()
+        columns.setResizeContentsPrecision(0)
+        columns.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        columns.setSectionResizeMode(COLUMNS.index("name"), QHeaderView.ResizeMode.Stretch)
+        self.clicked.connect(lambda index: self.jump_to(self.objects.label(index.row())))
+
+    def set_active(self, active: bool) -> None:
+        self._active = active
+        self.outdate()
+
+    def outdate(self) -> None:
+        if self._active and not self._timer.isActive():
+            self._timer.start()
+
+    def jump_to(self, label: int) -> None:
+        workspace = self.panel.workspace
+        if workspace and (places := workspace.document.label_index.find(label)):
+            workspace.go_to(boxes.centre(max(places, key=boxes.size_of)))
+
+    def _count(self) -> None:
+        if self._counting:
+            self._timer.start()
+        elif self.panel.workspace is not None:
+            tool, self._counting = self.panel.tool, True
+            count: Any = tool.document.label_index.table
+            slots: Any = {
+                "returned": partial(self.objects.show, tool),
+                "finished": self._on_counted,
+            }
+            create_worker(count, _connect=slots)
+
+    def _on_counted(self) -> None:
+        self._counting = False

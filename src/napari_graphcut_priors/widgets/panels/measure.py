@@ -1,0 +1,302 @@
+"""The panel that measures layers: a plot and a table that follow the labels."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from magicgui import widgets
+from napari import layers
+from napari.components import ViewerModel
+from qtpy.QtCore import Qt, Signal
+from qtpy.QtWidgets import QFileDialog, QHBoxLayout, QVBoxLayout, QWidget
+
+from ...annotation.tools.scheduler import Job, Scheduler
+from ...io import files
+from ...measure.chart import Chart
+from ...measure.inputs import parse_ids
+from ...measure.settings import MeasureSettings
+from ...measure.survey import Survey, measurable
+from ..controls.forms import SettingsForm
+from ..controls.parts import Connections, delayed, plain_label, report
+from ..controls.plot import LinePlot, Series
+from ..controls.table import TableView
+from ..viewer.measured import Overlays, Place, calibrate
+from ..viewer.napari_layers import unwrapped
+from ..viewer.workspace import Workspace
+
+_QUANTITIES = [("Thickness", "thickness"), ("Density", "density"), ("Depth profile", "depth")]
+_SHOW = {"thickness": "Show map", "density": "Show nuclei", "depth": "Show sublayers"}
+_IN_FRONT = {"depth": ["sublayer", "mean", "std"]}
+_DETECT, _MARKER = "Find in the image", "Measured here"
+_EVENTS = ("data", "scale", "translate", "affine", "units")
+_PAINTING = ("set_data", "labels_update", "paint")
+
+
+class MeasurePanel(QWidget):
+    _woken = Signal()
+
+    def __init__(self, napari_viewer: ViewerModel) -> None:
+        super().__init__()
+        self.viewer: ViewerModel = unwrapped(napari_viewer)
+        self.chart: Chart | None = None
+        self._place: Place
+        self._unit, self._settings = "", MeasureSettings()
+        self._overlays = Overlays(self.viewer)
+        self._listening, self._watched = Connections(self), Connections(self)
+        self._slider = self.viewer.dims.point
+        self.scheduler = Scheduler(lambda: None)
+        self.scheduler.wake = self._woken.emit
+        self.scheduler.failed.connect(self._on_failure)
+        self._woken.connect(self.scheduler.pump, Qt.ConnectionType.QueuedConnection)
+        self._soon = delayed(self, 150, lambda: self.scheduler.queue(self._measure))
+        self._later = delayed(self, 0, self._refresh_pickers)
+        self._build()
+        self._refresh_pickers()
+        events = self.viewer.layers.events
+        for emitter in (events.inserted, events.removed, events.moved, events.renamed):
+            self._listening.add((emitter, self._on_layers_changed))
+        self._listening.add((self.viewer.cursor.events.position, self._on_pointer))
+
+    def _build(self) -> None:
+        def picker(label: str, tooltip: str, *kinds: type, first: tuple[str, ...] = ()) -> Any:
+            def choices(_: Any) -> list[tuple[str, Any]]:
+                return [*((x, x) for x in first), *((x.name, x) for x in self._offered(kinds))]
+
+            return widgets.ComboBox(label=label, tooltip=tooltip, choices=choices)
+
+        self.labels = picker("Labels", "Its scale gives the units.", layers.Labels)
+        self.ids = widgets.LineEdit(label="Layers", tooltip="Ids or ranges, such as 2 or 1-4, 6.")
+        self.ids.native.setPlaceholderText("all with two borders")
+        self.pixel_size = widgets.LineEdit(
+            label="Pixel size, µm",
+            tooltip="One number, or one per axis such as 3.9 11.7. It sets the layers' scale.",
+        )
+        self.pixel_size.native.setPlaceholderText("as the layer says")
+        self.pixel_size.native.returnPressed.connect(self._on_pixel_size)
+        self.together = widgets.CheckBox(text="As one layer", tooltip="Measure their total.")
+        self.volume = widgets.CheckBox(text="In 3D", tooltip="Not only the slice on the screen.")
+        self.quantity = widgets.ComboBox(label="Measure", choices=_QUANTITIES)
+        self.nuclei = picker(
+            "Nuclei", "Points, or an id for each.", layers.Points, layers.Labels, first=(_DETECT,)
+        )
+        self.image = picker("Image", "The values to measure.", layers.Image)
+        self.form = SettingsForm(MeasureSettings, self._on_settings)
+        options = widgets.Container(
+            widgets=[self.together, self.volume], layout="horizontal", labels=False, label=" "
+        )
+        chosen = [self.labels, self.ids, options, self.quantity, self.nuclei, self.image]
+        self._top = widgets.Container(
+            widgets=[self.pixel_size, *chosen, *self.form.controls.values()]
+        )
+        self._top.margins = options.margins = (0, 0, 0, 0)
+        for control in chosen:
+            control.changed.connect(self._on_choice)
+
+        self.plot, self.table, self.status = LinePlot(150), TableView(), plain_label()
+        self.plot.clicked.connect(self._on_plot_clicked)
+        self.table.picked.connect(self.point_out)
+        self.status.setMinimumHeight(3 * self.fontMetrics().lineSpacing())
+        self._show = widgets.PushButton(tooltip="Add it as a layer.")
+        self._export = widgets.PushButton(text="Export CSV…", tooltip="Save the table.")
+        self._show.changed.connect(self.show_layer)
+        self._export.changed.connect(self._ask_to_export)
+        column, buttons = QVBoxLayout(self), QHBoxLayout()
+        for widget in (self._top.native, self.plot, self.status, self.table):
+            column.addWidget(widget, stretch=widget in (self.plot, self.table))
+        for button in (self._show, self._export):
+            buttons.addWidget(button.native)
+        column.addLayout(buttons)
+
+    @property
+    def busy(self) -> bool:
+        return self._soon.isActive() or self.scheduler.busy
+
+    # Choosing
+
+    def _offered(self, kinds: tuple[type, ...]) -> list[Any]:
+        found = [x for x in self.viewer.layers if isinstance(x, kinds) and x not in self._overlays]
+        return [x for x in found if not Workspace.is_canvas(x)]
+
+    def _on_layers_changed(self) -> None:
+        self._later.start()  # layers cannot be added while napari is still adding one
+
+    def _refresh_pickers(self) -> None:
+        pickers = self.labels, self.nuclei, self.image
+        before = [picker.value for picker in pickers]
+        for picker in pickers:
+            picker.reset_choices()
+        if self.chart is None or before != [picker.value for picker in pickers]:
+            self._on_choice()
+        self._watch()
+
+    def _on_pixel_size(self) -> None:
+        if self.labels.value is not None:
+            try:
+                calibrate(self.viewer, self.labels.value, self.pixel_size.value)
+            except ValueError as error:
+                self.status.setText(str(error))
+
+    def _on_settings(self, settings: Any) -> None:
+        self._settings = settings
+        self._on_choice()
+
+    def _on_choice(self) -> None:
+        quantity, labels = self.quantity.value, self.labels.value
+        detects = quantity == "density" and self.nuclei.value == _DETECT
+        needs_image = detects or quantity == "depth"
+        for control, shown in (
+            (self.volume, labels is not None and labels.ndim > 2),
+            (self.nuclei, quantity == "density"),
+            (self.image, needs_image),
+            (self.form.controls["smoothing"], quantity == "thickness"),
+            (self.form.controls["window"], quantity == "density"),
+            (self.form.controls["diameter"], detects),
+            (self.form.controls["sublayers"], quantity == "depth"),
+        ):
+            control.visible = shown
+        self._show.text = _SHOW[quantity]
+        self._watch()
+        self._invalidate()
+
+    def _watch(self) -> None:
+        self._watched.clear()
+        emitters = []
+        for picker in (self.labels, self.nuclei, self.image):
+            layer = picker.value
+            if not isinstance(layer, layers.Layer) or picker.native.isHidden():
+                continue
+            painted = _PAINTING if isinstance(layer, layers.Labels) else ()
+            emitters += [layer.events[name] for name in _EVENTS + painted]
+            if painted and (workspace := Workspace.of(layer)):  # it also writes off the screen
+                emitters.append(workspace.document.changed)
+        self._watched.add(*((emitter, self._on_data) for emitter in emitters))
+
+    def _on_data(self, event: Any = None) -> None:
+        scrolled, self._slider = self._slider != self.viewer.dims.point, self.viewer.dims.point
+        redrawn = event is not None and event.type == "set_data"
+        if self.chart and redrawn and scrolled and self._here() == self._place:
+            return
+        self._invalidate()
+
+    def _here(self) -> Place:
+        return Place.shown(self.viewer, self.labels.value, self.volume.value)
+
+    def _invalidate(self) -> None:
+        """The old plot stays until the new one is there, but can no longer be exported."""
+        self.scheduler.interrupt()
+        self.chart, self._show.enabled, self._export.enabled = None, False, False
+        if self.isVisible():
+            self._soon.start()
+
+    # Measuring
+
+    def _measure(self) -> None:
+        if self.labels.value is None:
+            raise ValueError("Open or paint a labels layer to begin.")
+        place, quantity, nuclei = self._here(), self.quantity.value, self.nuclei.value
+        spacing, unit = place.calibration()
+        ids = parse_ids(self.ids.value) if self.ids.value.strip() else None
+        given: dict[str, Any] = {"spacing": spacing, "together": self.together.value}
+        readers = {"labels": place.reader(place.layer)}
+        if quantity == "density" and isinstance(nuclei, layers.Points):
+            given["nuclei"] = place.points_of(nuclei)
+        elif quantity != "thickness":
+            counted = quantity == "density" and nuclei != _DETECT
+            if (other := nuclei if counted else self.image.value) is None:
+                raise ValueError("Open the image that these labels belong to.")
+            place.check_grid(other)
+            readers["nuclei" if counted else "image"] = place.reader(other)
+            given["channel_axis"] = -1 if getattr(other, "rgb", False) else None
+        settings = self._settings
+
+        def compute(cancel: Callable[[], bool]) -> Chart:
+            arrays: dict[str, Any] = {name: read() for name, read in readers.items()}
+            chosen = ids or measurable(arrays["labels"], spacing, cancel)
+            return Chart.of(
+                Survey(quantity, ids=chosen, settings=settings, cancel=cancel, **arrays, **given)
+            )
+
+        self.status.setText("Working…")
+        self.scheduler.start(Job(compute, lambda chart: self._present(chart, place, unit)))
+
+    def _present(self, chart: Chart, place: Place, unit: str) -> None:
+        self.chart, self._place, self._unit = chart, place, unit
+        quantity = chart.survey.quantity
+        self.plot.plot([Series(*line) for line in chart.lines], *chart.titles(unit))
+        self.plot.set_cursor(None)
+        self.table.show_table(chart.table, ["layer", *_IN_FRONT.get(quantity, [quantity])])
+        self.status.setText(f"{chart.summary(unit)} Click the plot to see where.")
+        self._show.enabled = self._export.enabled = True
+        self._overlays.remove(_MARKER)
+        if quantity == "depth" and self._overlays.get("Sublayers") is not None:
+            self.show_layer()
+
+    def _on_failure(self, error: Exception) -> None:
+        if self.chart is None:
+            self.plot.plot([])
+            self.table.show_table(None)
+            self._overlays.remove(_MARKER)
+        report(error, self.status.setText)
+
+    # Between the plot and the image
+
+    def _on_pointer(self) -> None:
+        world = self.viewer.cursor.position
+        if self.chart and self.isVisible() and len(world) >= self._place.layer.ndim:
+            row = self.chart.row_near(self._place.pixel(world))
+            self.plot.set_cursor(None if row is None else self.chart.x[row])
+
+    def _on_plot_clicked(self, x: float) -> None:
+        if self.chart is not None:
+            self.point_out(self.chart.row_at(x))
+
+    def point_out(self, row: int) -> None:
+        """Show a row in the plot, the table and the image."""
+        if (chart := self.chart) is None:
+            return
+        if chart.survey.quantity == "depth":
+            if self._overlays.get("Sublayers") is None:
+                self.show_layer()
+            layer = self._overlays.get("Sublayers")
+            layer.selected_label = row % len(chart.lines[0].x) + 1
+            layer.show_selected_label = True
+        else:
+            self._overlays.mark(_MARKER, self._place, chart.crossings(row))
+        self.plot.set_cursor(chart.x[row])
+        self.table.selectRow(row)
+
+    def show_layer(self) -> None:
+        if (chart := self.chart) is not None:
+            survey, place = chart.survey, self._place
+            compute = (lambda: survey.points) if survey.quantity == "density" else survey.map
+            job = Job(lambda _: compute(), lambda x: self._overlays.show(survey.quantity, place, x))
+            if survey.quantity == "depth":  # already computed
+                job.apply(compute())
+            else:
+                self.scheduler.queue(lambda: self.scheduler.start(job))
+
+    def _ask_to_export(self) -> None:
+        dialog = QFileDialog(self, "Export the table", filter="CSV (*.csv)")
+        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        dialog.setDefaultSuffix("csv")  # before it asks whether to replace a file
+        if dialog.exec():
+            self.scheduler.queue(
+                lambda: self.export(Path(dialog.selectedFiles()[0])), after_result=True
+            )
+
+    def export(self, path: Path) -> None:
+        if self.chart is None:
+            raise ValueError("The labels have changed. Export once the new table is there.")
+        files.check_output(path, [Path(x.source.path) for x in self.viewer.layers if x.source.path])
+        units = {} if self.chart.survey.quantity == "depth" else {"unit": self._unit}
+        table = self.chart.table.assign(**units, labels=self._place.layer.name)
+        done = f"Wrote {len(table):,} rows to {path}."
+        job = Job(
+            lambda _: files.write_table(path, table), lambda _: self.status.setText(done), False
+        )
+        self.scheduler.start(job)
+
+    def showEvent(self, event: Any) -> None:
+        if self.chart is None:
+            self._soon.start()
+        super().showEvent(event)

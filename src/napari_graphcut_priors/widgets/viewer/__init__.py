@@ -1,0 +1,1 @@
+"""The link between a document and napari's layers."""

@@ -1,0 +1,312 @@
+"""One annotation, tied to its layers in a viewer. Panels that pick the same labels share it."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import psygnal
+from napari import layers
+from napari.components import ViewerModel
+from numpy.typing import ArrayLike
+from qtpy.QtCore import QObject, Qt, Signal
+
+from ...annotation.document.document import Document
+from ...annotation.document.strokes import OBJECT_INK, PlaneStrokes, Stroke
+from ...annotation.tools.classes import MAX_CLASSES
+from ...annotation.tools.tool import Tool
+from ...annotation.tools.warmup import warm_up
+from ...base import boxes
+from ...base.boxes import Box
+from ...base.masks import eroded
+from ...base.planes import Position, crosses, extent, free_axes
+from ...methods.common.result import Patch
+from ..controls.parts import delayed
+from .canvas import HIGHLIGHT_INK, Canvas, stroke_of
+from .napari_layers import (
+    PLACEMENT,
+    check_same_grid,
+    dabs,
+    image_of,
+    is_writable,
+    placement,
+    redraw,
+    shown_axes,
+    shown_plane,
+    unfinished_stroke,
+)
+from .save_controller import SaveController
+
+T = TypeVar("T", bound=Tool)
+
+_ATTRIBUTE, _CANVAS = "_graphcut_priors_workspace", "_graphcut_priors_canvas"
+_OPEN: "list[Workspace]" = []
+
+
+class ReadOnly(ValueError):
+    """The labels can be edited only as a copy."""
+
+
+class _Bell(QObject):
+    """Carries a call from any thread to the main one."""
+
+    rung = Signal()
+
+    def __init__(self, answer: Callable[[], None]) -> None:
+        super().__init__()
+        self._answer = answer
+        self.rung.connect(self._on_rung, Qt.ConnectionType.QueuedConnection)
+
+    def _on_rung(self) -> None:
+        self._answer()
+
+
+class Workspace:
+    painted = psygnal.Signal()
+    brush_changed = psygnal.Signal()
+
+    def __init__(
+        self,
+        viewer: ViewerModel,
+        image: layers.Image,
+        source: layers.Labels | Document | None,
+        saved_at: Path | None = None,
+    ) -> None:
+        """Unless given a layer, it makes one: blank, or for a loaded document."""
+        self.viewer, self._follows_image = viewer, not isinstance(source, layers.Labels)
+        self.labels: layers.Labels
+        if isinstance(source, layers.Labels):
+            check_same_grid(image, source)
+            if not is_writable(source):
+                raise ReadOnly(f"{source.name} cannot be written to. Work on a copy.")
+            self.labels, doc = source, Document(image_of(image), source.data)
+        else:
+            doc = source or Document(image_of(image))
+            self.labels = layers.Labels(
+                doc.labels, name="Objects", opacity=0.45, **placement(image)
+            )
+        self.document, self.save_controller = doc, SaveController(doc, saved_at)
+        _OPEN.append(self)
+        setattr(self.labels, _ATTRIBUTE, self)
+        self.tool: Tool | None = None
+        self._tools: dict[type[Tool], Any] = {}
+        self._bell = _Bell(doc.scheduler.pump)
+        doc.scheduler.wake = self._bell.rung.emit
+
+        self.canvas = Canvas(doc.shape, image, self._on_drag, self._on_release)
+        setattr(self.canvas.layer, _CANVAS, True)
+        self.image = image
+        self.set_image(image)
+        for layer in (self.labels, self.canvas.layer):
+            layer.undo, layer.redo = doc.undo, doc.redo
+        self._awaiting_click: Callable[[], None] | None = None
+        self.canvas.layer.mouse_drag_callbacks.append(self._on_mouse)
+        brush = self.canvas.layer.events
+        for emitter in (brush.mode, brush.selected_label, viewer.layers.selection.events.active):
+            emitter.connect(self._on_brush)
+        brush.set_data.connect(self._on_canvas_reloaded)
+        self.labels.events.paint.connect(self._on_hand_paint)
+        self.labels.events.data.connect(self._on_labels_data)
+        doc.pixels_changed.connect(self._redraw)
+        doc.labels_replaced.connect(self._on_labels_widened)
+        doc.changed.connect(self._show_strokes)
+        self._highlight: tuple[PlaneStrokes, ...] = ()
+        self._fade = delayed(self._bell, 600, lambda: self._outline([]))
+        doc.corrected.connect(self._on_corrected)
+        doc.sketched.connect(self._outline)
+        doc.scheduler.wake()
+
+    @staticmethod
+    def of(labels: layers.Layer) -> "Workspace | None":
+        return getattr(labels, _ATTRIBUTE, None)
+
+    @staticmethod
+    def is_canvas(layer: layers.Layer) -> bool:
+        return hasattr(layer, _CANVAS)
+
+    @staticmethod
+    def all_in(viewer: ViewerModel) -> "list[Workspace]":
+        return [workspace for layer in viewer.layers if (workspace := Workspace.of(layer))]
+
+    @staticmethod
+    def made_for(viewer: ViewerModel) -> "list[Workspace]":
+        """All that are open, with or without their layers."""
+        return [workspace for workspace in _OPEN if workspace.viewer is viewer]
+
+    def close(self) -> None:
+        _OPEN.remove(self)
+        self.document.scheduler.abort()
+        self.save_controller.close()
+
+    def tool_of(self, kind: type[T]) -> T:
+        if kind not in self._tools:
+            self._tools[kind] = kind(self.document)
+            self.ready = self.document.scheduler.prepare(partial(warm_up, kind.__module__))
+        return self._tools[kind]
+
+    def use(self, tool: Tool | None) -> None:
+        """Send strokes to `tool` from now on."""
+        self.tool = tool
+        self.brush_changed.emit()
+        self._show_strokes()
+
+    def set_image(self, image: layers.Image) -> None:
+        check_same_grid(image, self.labels)
+        for name in ("data", *PLACEMENT):
+            getattr(self.image.events, name).disconnect(self._on_image_changed)
+            getattr(image.events, name).connect(self._on_image_changed)
+        self.image, self.document.image = image, image_of(image)
+
+    def show_layers(self) -> None:
+        """Bring back any layer that was deleted."""
+        for layer in (self.labels, self.canvas.layer):
+            if layer not in self.viewer.layers:
+                self.viewer.add_layer(layer)
+
+    def put_away(self) -> None:
+        """Take the stroke layer out of the viewer, and the labels too if they were never used."""
+        self.use(None)
+        for layer in [self.canvas.layer, self.labels][: 1 + self.is_untouched]:
+            if layer in self.viewer.layers:
+                self.viewer.layers.remove(layer)
+
+    @property
+    def is_untouched(self) -> bool:
+        doc = self.document
+        used = doc.gestures or doc.history.undone or doc.state["highest"]
+        return (
+            self._follows_image and doc.began_blank and not used and not doc.scheduler.has_gestures
+        )
+
+    def pick_up_brush(self, ink: int) -> None:
+        self.show_layers()
+        layer = self.canvas.layer
+        self.viewer.layers.selection.active = layer
+        layer.visible, layer.selected_label, layer.mode = True, ink, "paint"
+
+    @property
+    def ink(self) -> int | None:
+        """What a stroke would paint now."""
+        layer = self.canvas.layer
+        painting = self.viewer.layers.selection.active is layer and layer.mode == "paint"
+        return layer.selected_label if painting else None
+
+    def on_next_click(self, action: Callable[[], None]) -> None:
+        """Lay the brush down until the user has clicked on the image."""
+        self.pick_up_brush(OBJECT_INK)
+        self.canvas.layer.mode, self._awaiting_click = "pan_zoom", action
+
+    def _on_mouse(self, _: Any, event: Any) -> Iterator[None]:
+        yield
+        dragged = event.type == "mouse_move"
+        if (action := self._awaiting_click) and not dragged:
+            self.pick_up_brush(OBJECT_INK)
+            action()
+
+    def _on_brush(self) -> None:
+        self._awaiting_click = None
+        self.brush_changed.emit()
+
+    @property
+    def shown_plane(self) -> Position:
+        return shown_plane(self.image if self.image in self.viewer.layers else self.labels)
+
+    def go_to(self, point: ArrayLike) -> None:
+        """Show the slice through a point of the data, centred on it."""
+        world, dims = self.labels.data_to_world(point), self.viewer.dims
+        for axis, value in enumerate(world, dims.ndim - len(world)):
+            if axis not in dims.displayed:
+                dims.set_point(axis, value)
+        self.viewer.scene.camera.center = [world[axis - dims.ndim] for axis in dims.displayed]
+
+    def label_under_cursor(self) -> int:
+        point = self.labels.world_to_data(self.viewer.cursor.position)
+        at = tuple(round(float(coordinate)) for coordinate in point)
+        inside = all(0 <= i < n for i, n in zip(at, self.document.shape, strict=True))
+        return int(self.document.labels[at]) if inside else 0
+
+    def _check(self) -> Tool:
+        if self.tool is None or self.image not in self.viewer.layers:
+            raise ValueError("Pick an image in the panel first.")
+        if len(shown_axes(self.canvas.layer)) != 2:
+            raise ValueError("Switch to the 2D view to paint.")
+        for layer in (self.labels, self.canvas.layer):
+            check_same_grid(self.image, layer)
+        return self.tool
+
+    def _on_drag(self, stroke: Stroke) -> None:
+        try:
+            self._check().preview(stroke)
+        except ValueError:
+            return  # reported on release
+
+    def _on_release(self, stroke: Stroke) -> None:
+        scheduler = self.document.scheduler
+        self.painted.emit()
+        try:
+            self._check().paint(stroke)
+            self.show_layers()
+        except ValueError as error:
+            scheduler.failed.emit(error)
+        # Most solves take less than a frame, so the stroke and its result can share one.
+        scheduler.wait(seconds=0.02)
+        scheduler.alongside(lambda: self._show_strokes(stroke))
+
+    def _on_canvas_reloaded(self) -> None:
+        if not unfinished_stroke(self.canvas.layer):  # as after Escape in mid-stroke
+            self.document.scheduler.alongside(self.document.drop_preview)
+
+    def _show_strokes(self, wipe: Stroke | None = None) -> None:
+        self.canvas.show(self._highlight + (self.tool.visible_sheets() if self.tool else ()), wipe)
+
+    def _on_corrected(self, patches: list[Patch]) -> None:
+        self._outline(patches)
+        if self._highlight:
+            self._fade.start()
+
+    def _outline(self, patches: list[Patch]) -> None:
+        """Draw their edges on the shown plane, among the strokes."""
+        self._fade.stop()
+        position, sheets = self.shown_plane, []
+        for patch in patches:
+            if crosses(position, patch.box):
+                box = boxes.overlap(patch.box, extent(position, self.document.shape))
+                mask = patch.within(box).squeeze(
+                    tuple(a for a, at in enumerate(position) if at is not None)
+                )
+                edge = np.argwhere(np.pad(mask, 2) > eroded(np.pad(mask, 2), 2)) - 2
+                points = edge + boxes.starts(box)[free_axes(position)]
+                sheets.append(
+                    PlaneStrokes(position, points, np.full(len(points), HIGHLIGHT_INK, np.uint8))
+                )
+        self._highlight = tuple(sheets)
+        self._show_strokes()
+
+    def _redraw(self, box: Box) -> None:
+        if self.labels.data is self.document.labels:
+            redraw(self.labels, box)
+
+    def _on_hand_paint(self, event: Any) -> None:
+        doc, painted = self.document, list(dabs(self.labels, event.value))
+        tool = next((tool for tool in self._tools.values() if tool.hand_paint_is_stroke), None)
+        if tool is None or max(np.max(new) for *_, new in painted) > MAX_CLASSES:
+            doc.painted_by_hand(painted)
+        else:
+            doc.scheduler.queue(lambda: doc.take_back(painted))
+            tool.paint(stroke_of(painted, shown_axes(self.labels)))
+
+    def _on_labels_widened(self) -> None:
+        if self.labels.data is not self.document.labels:
+            self.labels.data = self.document.labels
+
+    def _on_labels_data(self) -> None:
+        if self.labels.data is not self.document.labels:
+            self.document.adopt(self.labels.data)
+
+    def _on_image_changed(self) -> None:
+        self.document.image = image_of(self.image)
+        if self.image.ndim == self.labels.ndim:
+            for layer in [self.canvas.layer, self.labels][: 1 + self._follows_image]:
+                for name, value in placement(self.image).items():
+                    setattr(layer, name, value)
