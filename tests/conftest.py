@@ -3,7 +3,7 @@ from functools import cache
 
 import pytest
 
-from napari_graphcut_priors.cli import demo
+from napari_graphcut_priors.cli.commands import demo
 
 why_no_window = cache(demo.why_no_window)
 

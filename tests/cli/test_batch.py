@@ -19,7 +19,8 @@ import napari_graphcut_priors as gc
 from napari_graphcut_priors.annotation.document.packing import packed
 from napari_graphcut_priors.annotation.storage.saver import Saver
 from napari_graphcut_priors.annotation.tools.regions import RegionPainter
-from napari_graphcut_priors.cli import em, main
+from napari_graphcut_priors.cli import main
+from napari_graphcut_priors.cli.commands import em
 from napari_graphcut_priors.io import files
 from napari_graphcut_priors.io.synthetic import em_stack
 

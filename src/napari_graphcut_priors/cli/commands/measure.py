@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from .. import measure
-from ..io import files
-from ..io.formats import has_suffix
-from ..io.image import ARBITRARY
-from ..io.text import POINT_LISTS
-from ..io.writing import check_image_name
-from ..measure.inputs import Table, parse_ids
-from ..measure.settings import MeasureSettings
-from ..measure.survey import QUANTITIES, Survey
-from .options import (
+from ... import measure
+from ...io import files
+from ...io.formats import has_suffix
+from ...io.image import ARBITRARY
+from ...io.text import POINT_LISTS
+from ...io.writing import check_image_name
+from ...measure.inputs import Table, parse_ids
+from ...measure.settings import MeasureSettings
+from ...measure.survey import QUANTITIES, Survey
+from ..options import (
     add_layout_options,
     add_settings,
     calibrated,

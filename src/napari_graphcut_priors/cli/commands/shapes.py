@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ..io import files
-from ..methods.common.prior_choices import PriorChoices
-from ..methods.regions.settings import ShapesSettings
-from ..methods.shapes.api import segment_shapes
-from .options import add_image_options, add_settings, write_output
-from .prior_options import add_prior_options, saved_examples, segmenter_arguments
+from ...io import files
+from ...methods.common.prior_choices import PriorChoices
+from ...methods.regions.settings import ShapesSettings
+from ...methods.shapes.api import segment_shapes
+from ..options import add_image_options, add_settings, write_output
+from ..prior_options import add_prior_options, saved_examples, segmenter_arguments
 
 
 class ShapesOptions(PriorChoices, ShapesSettings):

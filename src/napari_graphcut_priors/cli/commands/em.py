@@ -3,9 +3,9 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ..methods.cells.api import segment_em
-from ..methods.common.settings import EMSettings
-from . import options as shared
+from ...methods.cells.api import segment_em
+from ...methods.common.settings import EMSettings
+from .. import options as shared
 
 
 def add_arguments(parser: ArgumentParser) -> None:

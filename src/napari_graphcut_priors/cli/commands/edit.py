@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ..methods.common.marks import Marks
-from ..methods.common.settings import EditSettings
-from ..methods.edit.api import edit
-from . import options as shared
+from ...methods.common.marks import Marks
+from ...methods.common.settings import EditSettings
+from ...methods.edit.api import edit
+from .. import options as shared
 
 
 def add_arguments(parser: ArgumentParser) -> None:

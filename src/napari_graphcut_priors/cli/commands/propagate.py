@@ -4,11 +4,11 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ..io import files
-from ..methods.cells.api import segment_em
-from ..methods.common.settings import PropagateSettings, TissueSettings
-from ..methods.propagate.api import propagate
-from . import options as shared
+from ...io import files
+from ...methods.cells.api import segment_em
+from ...methods.common.settings import PropagateSettings, TissueSettings
+from ...methods.propagate.api import propagate
+from .. import options as shared
 
 
 def add_arguments(parser: ArgumentParser) -> None:

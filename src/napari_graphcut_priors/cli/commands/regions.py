@@ -3,11 +3,11 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ..methods.common.prior_choices import PriorChoices
-from ..methods.regions.api import segment_regions
-from ..methods.regions.settings import RegionsSettings
-from .options import add_image_options, add_settings, write_output
-from .prior_options import add_prior_options, segmenter_arguments
+from ...methods.common.prior_choices import PriorChoices
+from ...methods.regions.api import segment_regions
+from ...methods.regions.settings import RegionsSettings
+from ..options import add_image_options, add_settings, write_output
+from ..prior_options import add_prior_options, segmenter_arguments
 
 
 class RegionsOptions(PriorChoices, RegionsSettings):

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 from natsort import natsorted
 
-from ..base.parallel import spread
-from ..io import files
-from ..io.formats import is_image
-from ..io.text import POINT_LISTS
-from ..measure.objects import objects
-from . import options as shared
+from ...base.parallel import spread
+from ...io import files
+from ...io.formats import is_image
+from ...io.text import POINT_LISTS
+from ...measure.objects import objects
+from .. import options as shared
 
 COMMANDS = ("em", "edit", "propagate", "layers", "regions", "shapes")
 _OVERLAY_SIDE = 2048

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ..io import files
-from ..io.synthetic import em_stack
-from ..methods.cells.api import segment_em
-from ..methods.common.marks import Marks
+from ...io import files
+from ...io.synthetic import em_stack
+from ...methods.cells.api import segment_em
+from ...methods.common.marks import Marks
 
 _PROBE = (
     "from qtpy import QtGui as G; a = G.QGuiApplication([]); exit(not G.QOpenGLContext().create())"
@@ -42,7 +42,7 @@ def run(options: Namespace) -> None:
     click = np.append(middle[0], centre.round()).astype(int)
     reason = "--headless was given" if options.headless else why_no_window()
     if reason is None:
-        from ..widgets.demo import show
+        from ...widgets.demo import show
 
         show(stack, click)
         return

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ..io import files
-from ..methods.layers.api import segment_layers
-from ..methods.layers.settings import LayersSettings
-from . import options as shared
+from ...io import files
+from ...methods.layers.api import segment_layers
+from ...methods.layers.settings import LayersSettings
+from .. import options as shared
 
 _PER_LAYER = {"min_thickness": "ID=SIZE", "max_thickness": "ID=SIZE", "parents": "ID=ID"}
 

@@ -1,0 +1,1 @@
+"""One module per command, each with a docstring, `add_arguments` and `run`."""
