@@ -75,7 +75,7 @@ def main():
             for at in CLICKS * 3:
                 wait(150)
                 runs.append(click(window, at))
-                marks = gc.Marks(window.panel.tool.visible_sheets()[0].points)
+                marks = gc.Marks(window.panel.tool.visible_strokes()[0].points)
                 start = time.perf_counter()
                 gc.segment_em(image, marks)
                 plain.append(time.perf_counter() - start)

@@ -97,10 +97,10 @@ def test_undoing_a_merge_brings_the_strokes_back():
     editor.toggle_lock(1)
     editor.merge(1)
     assert np.array_equal(labels_of(editor), 2 * (before > 0))
-    assert not doc.record(2).sheets
+    assert not doc.record(2).strokes
     doc.undo()
     assert np.array_equal(labels_of(editor), before)
-    assert [doc.record(k).sheets for k in (1, 2)] == [records[k].sheets for k in (1, 2)]
+    assert [doc.record(k).strokes for k in (1, 2)] == [records[k].strokes for k in (1, 2)]
 
 
 def test_a_stroke_on_an_outline_from_elsewhere_keeps_the_rest_of_it():

@@ -13,8 +13,10 @@ from drawings import LEFT, RIGHT, stroke, two_cells
 from tools import labels_of, paint_by_hand, tool_on
 
 import napari_graphcut_priors as gc
+from napari_graphcut_priors.annotation.document.gestures import Gesture
 from napari_graphcut_priors.annotation.document.image import Image
-from napari_graphcut_priors.annotation.storage import archive, autosave
+from napari_graphcut_priors.annotation.document.state import Key
+from napari_graphcut_priors.annotation.storage import archive, autosave, encoding
 from napari_graphcut_priors.annotation.storage.saver import Saver
 from napari_graphcut_priors.annotation.tools.editor import Editor
 from napari_graphcut_priors.annotation.tools.tracer import Tracer
@@ -47,7 +49,7 @@ def worked_on():
 
 def contents(doc):
     snapshot = archive.Snapshot.of(doc)
-    objects = {k: archive._encoded((k, *entry)) for k, entry in snapshot.objects.items()}
+    objects = {k: encoding.encode_object((k, *entry)) for k, entry in snapshot.objects.items()}
     return np.asarray(doc.labels).tolist(), snapshot.header, objects
 
 
@@ -75,7 +77,7 @@ def test_a_file_of_version_1_opens_whole():
     assert [doc.labels[0][LEFT], doc.labels[2][LEFT], doc.labels[0][RIGHT]] == [1, 1, 2]
     assert (doc.record(1).name, doc.record(1).status) == (NAME, "done")
     assert (doc.current, doc.image.spacing) == (2, (40, 4, 4))
-    assert np.bincount(doc.record(2).sheets[0].inks).tolist() == [0, 13, 13]
+    assert np.bincount(doc.record(2).strokes[0].inks).tolist() == [0, 13, 13]
     assert set(doc.followed[1]) == {(0, None, None), (2, None, None)}
     assert (doc.settings(gc.EMSettings), doc.settings(gc.EditSettings)) == (CELLS, EDITS)
 
@@ -170,7 +172,9 @@ KILLED = """
 import os, sys, numpy as np
 from napari_graphcut_priors.annotation.storage import autosave
 from napari_graphcut_priors.annotation.document.document import Document
+from napari_graphcut_priors.annotation.document.gestures import Gesture
 from napari_graphcut_priors.annotation.document.image import Image
+from napari_graphcut_priors.annotation.document.state import Key
 from napari_graphcut_priors.methods.common.result import Patch
 
 doc = Document(Image(np.zeros((4, 9, 9)), (1, 1, 1), source={"name": "EM"}))
@@ -241,3 +245,16 @@ def test_a_replay_gives_the_saved_labels(tmp_path):
 def test_a_file_of_version_1_is_replayed():
     path = Path(__file__).parents[1] / "saved" / "version-1.graphcut"
     assert (gc.replay(path, STACK).labels == gc.load(path).labels).mean() > 0.98
+
+
+def test_bytes_in_the_state_and_in_gestures_are_saved_as_files(tmp_path, monkeypatch):
+    model = Key("model", bytes | None, None)
+    for module in (archive, encoding):
+        monkeypatch.setattr(module, "SAVED_KEYS", (*module.SAVED_KEYS, model))
+    doc, weights = tool_on(STACK).document, bytes(range(256))
+    with doc.step(gesture=Gesture("cells", "use", (weights,), {})):
+        doc.set(model, weights)
+    Saver(doc, tmp_path).flush()
+    assert [path.read_bytes() for path in tmp_path.glob("attachment-*")] == [weights]
+    again = gc.load(tmp_path)
+    assert (again.get(model), again.gestures) == (weights, doc.gestures)

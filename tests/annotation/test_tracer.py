@@ -93,7 +93,7 @@ def test_undo_and_redo_retrace_any_sequence_of_gestures(seed):
     doc = tracer.document
 
     def state():
-        strokes = [(s.points.tolist(), s.inks.tolist()) for s in tracer.visible_sheets()]
+        strokes = [(s.points.tolist(), s.inks.tolist()) for s in tracer.visible_strokes()]
         return labels_of(tracer).tolist(), doc.current, doc.settings(gc.EMSettings), strokes
 
     def settled_state():

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..methods.common.result import Patch
-from .document.document import BY_HAND, Document
+from .document.document import Document
+from .document.gestures import BY_HAND
 from .document.image import Image
 from .storage.archive import read_gestures, read_manifest
 from .tools.editor import Editor
@@ -16,7 +17,7 @@ from .tools.regions import RegionPainter
 from .tools.tool import Tool
 from .tools.tracer import Tracer
 
-_TOOLS = {tool.__name__: tool for tool in (Tracer, Editor, LayerPainter, RegionPainter)}
+TOOLS = {tool.name: tool for tool in (Tracer, Editor, LayerPainter, RegionPainter)}
 
 
 def replay(path: Path | str, image: Any, labels: Any = None) -> Document:
@@ -40,13 +41,13 @@ def replay(path: Path | str, image: Any, labels: Any = None) -> Document:
     tools: dict[str, Tool] = {}
     errors: list[Exception] = []
     doc.scheduler.failed.connect(errors.append)
-    for name, method, arguments, keywords in read_gestures(path, manifest):
+    for name, gesture, arguments, keywords in read_gestures(path, manifest):
         doc.scheduler.wait()
         if name == BY_HAND:
             _paint(doc, *arguments)
         else:
-            tools[name] = tools.get(name) or _TOOLS[name](doc)
-            getattr(tools[name], method)(*arguments, **keywords)
+            tools[name] = tools.get(name) or TOOLS[name](doc)
+            tools[name].gestures()[gesture](tools[name], *arguments, **keywords)
     doc.scheduler.wait()
     # A stroke that was refused at the time is refused again; anything else is a fault.
     for error in errors:

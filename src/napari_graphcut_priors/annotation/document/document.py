@@ -4,8 +4,8 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple, TypeVar
+from dataclasses import replace
+from typing import Any, TypeVar
 
 import numpy as np
 from psygnal import Signal
@@ -21,17 +21,17 @@ from ...methods.common.result import Patch
 from ...methods.common.settings import Settings
 from ..tools.scheduler import Job, Scheduler
 from .changes import EntryChange, PixelChange
-from .gestures import Gesture
+from .gestures import BY_HAND, Gesture
 from .history import Change, History, revert
 from .image import Image
-from .strokes import PlaneStrokes
+from .records import Followed, Record
+from .state import CURRENT, HIGHEST, TO_FOLLOW, Key
 
-Status = Literal["in progress", "done", "flagged"]
 Filled = Iterable[Block] | None
 """The blocks that may hold labels, if known."""
 S = TypeVar("S", bound=Settings)
+T = TypeVar("T")
 
-BY_HAND = "brush"
 _LARGEST_PLAIN_ARRAY = 2**31
 
 
@@ -42,27 +42,6 @@ def blank(shape: tuple[int, ...], dtype: Any) -> Any:
     import zarr  # slow to import, and seldom needed
 
     return zarr.create_array({}, shape=shape, dtype=dtype, chunks=Blocks.of(shape).sides)
-
-
-@dataclass(frozen=True)
-class Record:
-    """What is known of an object besides its pixels."""
-
-    name: str = ""
-    status: Status = "in progress"
-    sheets: tuple[PlaneStrokes, ...] = ()
-
-    @property
-    def nbytes(self) -> int:
-        return sum(sheet.nbytes for sheet in self.sheets)
-
-
-class Followed(NamedTuple):
-    """An outline that was propagated onto a plane, and not touched since."""
-
-    box: Box
-    confidence: float
-    direction: int
 
 
 class Document:
@@ -85,7 +64,8 @@ class Document:
         """Tools add a command that brings outdated results up to date."""
         self.kind: str | None = None
         """Which tools it is for."""
-        self.state: dict[str, Any] = {}
+        self.state: dict[Key[Any] | type[Settings], Any] = {}
+        """Read it with `get` and `settings`."""
         self.records: dict[int, Record] = {}
         self._open: list[Change] | None = None
         self._sketching = False
@@ -101,15 +81,14 @@ class Document:
         """Those of the steps in effect, by number."""
         self.began_blank = labels is None
         self._preview: list[Change] = []
-        self.records = {label: replace(r, sheets=()) for label, r in self.records.items()}
+        self.records = {label: replace(r, strokes=()) for label, r in self.records.items()}
         self.blocks = blocks = Blocks.of(self.shape)
         self.followed: dict[int, dict[Position, Followed]] = defaultdict(dict)
         if filled is None:
             filled = () if labels is None else filled_blocks(labels, blocks)
         self.label_index = LabelIndex(lambda box: self.labels[box], blocks, filled)
-        self.state.pop("current", None)
-        self.state.pop("to follow", None)
-        self.state["highest"] = 0
+        for key in (CURRENT, HIGHEST, TO_FOLLOW):
+            self.state.pop(key, None)
         if labels is not None:
             job = Job(
                 self.label_index.table, lambda counts: self._saw(counts.ids), replaceable=False
@@ -119,7 +98,7 @@ class Document:
         self.changed.emit()
 
     def _saw(self, ids: np.ndarray) -> None:
-        self.state["highest"] = max(self.state["highest"], int(ids.max(initial=0)))
+        self.state[HIGHEST] = max(self.get(HIGHEST), int(ids.max(initial=0)))
         self.changed.emit()
 
     # Reading
@@ -127,11 +106,11 @@ class Document:
     @property
     def current(self) -> int:
         """The object being worked on; a new id if none is."""
-        return self.state.get("current") or self.new_id
+        return self.get(CURRENT) or self.new_id
 
     @property
     def new_id(self) -> int:
-        return self._before_preview(self.state, "highest") + 1
+        return (self._before_preview(self.state, HIGHEST) or 0) + 1
 
     @property
     def previewing(self) -> bool:
@@ -150,8 +129,11 @@ class Document:
                 return change.value
         return entries.get(key)
 
+    def get(self, key: Key[T]) -> T:
+        return self.state.get(key, key.default)
+
     def settings(self, kind: type[S]) -> S:
-        return self.state.get(kind.__name__) or kind()
+        return self.state.get(kind) or kind()
 
     def committed(self, transform: Callable[[np.ndarray], np.ndarray] = np.asarray) -> LazyArray:
         """The labels without the preview, for a job to read by boxes or planes of boxes."""
@@ -228,9 +210,13 @@ class Document:
         finally:
             self._open = None
 
-    def set(self, key: str, value: Any) -> None:
-        if self.state.get(key) != value:
+    def set(self, key: Key[T], value: T) -> None:
+        if self.get(key) != value:
             self._apply(EntryChange(self.state, key, value))
+
+    def set_settings(self, settings: Settings) -> None:
+        if self.state.get(type(settings)) != settings:
+            self._apply(EntryChange(self.state, type(settings), settings))
 
     def update(self, label: int, **fields: Any) -> None:
         self._apply(EntryChange(self.records, label, replace(self.record(label), **fields)))
@@ -245,11 +231,11 @@ class Document:
         self._apply(EntryChange(self.records, label, None))
 
     def write(
-        self, patch: Patch, *, only_over: int | None = None, from_sheet: bool = False
+        self, patch: Patch, *, only_over: int | None = None, from_strokes: bool = False
     ) -> None:
         """Write a patch, perhaps `only_over` one id.
 
-        Unless it comes `from_sheet`, the strokes of the objects that it alters no longer explain
+        Unless it comes `from_strokes`, the strokes of the objects that it alters no longer explain
         their outline on that plane, and are dropped; a propagated outline becomes a key.
         """
         box, mask, label = patch
@@ -259,7 +245,7 @@ class Document:
             self._fit(label)
             old = present[mask]
             self._apply(PixelChange(self._exchange, box, mask, np.array(label, self.labels.dtype)))
-            self._note(box, old, np.array([label], np.uint64), from_sheet)
+            self._note(box, old, np.array([label], np.uint64), from_strokes)
 
     def painted_by_hand(self, dabs: list[tuple[Box, np.ndarray, Any, Any]]) -> None:
         """Record what another brush has written: each box, mask, old values and new values."""
@@ -269,7 +255,7 @@ class Document:
             assert self._open is not None
             for box, mask, old, new in dabs:
                 self._open.append(PixelChange(self._exchange, box, mask, old))
-                self._note(box, old, np.asarray(new), from_sheet=False)
+                self._note(box, old, np.asarray(new), from_strokes=False)
 
         def announce() -> None:  # in a later turn, since a brush may tell before it writes
             for box, *_ in dabs:
@@ -303,14 +289,14 @@ class Document:
         change.swap()
         self._open.append(change)
 
-    def _note(self, box: Box, old: Any, new: np.ndarray, from_sheet: bool) -> None:
-        self.set("highest", max(self.state["highest"], int(new.max())))
-        for label in () if from_sheet else {*np.unique(old).tolist(), *np.unique(new).tolist()}:
+    def _note(self, box: Box, old: Any, new: np.ndarray, from_strokes: bool) -> None:
+        self.set(HIGHEST, max(self.get(HIGHEST), int(new.max())))
+        for label in () if from_strokes else {*np.unique(old).tolist(), *np.unique(new).tolist()}:
             for position in [at for at in self.followed.get(label, ()) if crosses(at, box)]:
                 self.set_followed(label, position, None)
-            sheets = self.record(label).sheets
-            if any(sheet.crosses(box) for sheet in sheets):
-                self.update(label, sheets=tuple(s for s in sheets if not s.crosses(box)))
+            strokes = self.record(label).strokes
+            if any(plane.crosses(box) for plane in strokes):
+                self.update(label, strokes=tuple(s for s in strokes if not s.crosses(box)))
 
     def _fit(self, label: int) -> None:
         """Widen the labels' type if it cannot hold `label`."""

@@ -1,5 +1,6 @@
 """The saved form of an annotation. docs/saved-annotations.md describes it."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -11,19 +12,19 @@ from typing import Any
 
 import numpy as np
 
-from ...base import boxes
 from ...base.blocks import Block, Blocks
 from ...io.files import replacing
-from ...methods.common.settings import Settings
-from ..document.document import Document, Followed, Record, blank
-from ..document.gestures import Gesture, decoded, encoded, settings_named
+from ..document.document import Document, blank
+from ..document.gestures import Gesture
 from ..document.image import Image
-from ..document.strokes import PlaneStrokes
+from ..document.records import Followed, Record
+from ..document.state import SAVED_KEYS
+from . import encoding, migration
 
-FORMAT, VERSION = "napari-graphcut-priors annotation", 1
+FORMAT, VERSION = "napari-graphcut-priors annotation", 2
 SUFFIX, MANIFEST = ".graphcut", "annotation.json"
 _PER_FILE = 64
-_OWN = ("labels-", "objects-", "gestures-")
+_OWN = ("labels-", "objects-", "gestures-", "attachment-")
 
 Entry = tuple[Record, dict[Any, Followed]]
 
@@ -40,16 +41,13 @@ class Snapshot:
     @classmethod
     def of(cls, doc: Document) -> "Snapshot":
         labels = doc.records.keys() | {label for label, planes in doc.followed.items() if planes}
-        settings = {k: v for k, v in doc.state.items() if isinstance(v, Settings)}
         header = {
             "kind": doc.kind,
             "shape": list(doc.shape),
             "dtype": np.dtype(doc.labels.dtype).name,
             "spacing": list(doc.image.spacing),
-            "current": doc.state.get("current"),
             "began blank": doc.began_blank,
-            "highest": doc.state["highest"],
-            "settings": {name: values.model_dump(mode="json") for name, values in settings.items()},
+            **encoding.encode_state(doc.state),
         }
         return cls(
             header,
@@ -71,12 +69,25 @@ def read_manifest(path: Path) -> dict[str, Any]:
             f"{path} has format version {manifest['version']}, and this release reads up to "
             f"{VERSION}. Update napari-graphcut-priors to open it."
         )
-    return manifest
+    return migration.upgrade_manifest(manifest)
+
+
+def _attached(path: Path, value: Any) -> Any:
+    """JSON values, with the `bytes` that they refer to."""
+    match value:
+        case {"attachment": str(name)}:
+            return (path / Path(name).name).read_bytes()
+        case dict():
+            return {key: _attached(path, part) for key, part in value.items()}
+        case list():
+            return [_attached(path, part) for part in value]
+    return value
 
 
 def read_gestures(path: Path, manifest: dict[str, Any]) -> list[Gesture]:
     parts = (json.loads((path / name).read_bytes()) for name in manifest["gestures"])
-    return [Gesture(*decoded(gesture)) for part in parts for gesture in part]
+    saved = (migration.upgrade_gesture(g, manifest["version"]) for part in parts for g in part)
+    return [Gesture(*encoding.decode_argument(_attached(path, gesture))) for gesture in saved]
 
 
 class Writer:
@@ -97,6 +108,7 @@ class Writer:
         self._sides = {tuple(row[1:]): row[0] for row in last["blocks"]} if resume else {}
         self._staged: dict[Block, int | None] = {}
         self._parts: dict[tuple[str, int], tuple[list[Any], str]] = {}
+        self._attachments: set[str] = set()
         layout: Any = {"shape": (2, *shape), "chunks": (1, *self._blocks.sides), "dtype": "uint64"}
         self._array = zarr.open_array(path / self._name, mode="a", fill_value=0, **layout)
 
@@ -120,10 +132,14 @@ class Writer:
             grouped.setdefault(label // _PER_FILE, []).append((label, *entry))
         parts: dict[tuple[str, int], tuple[list[Any], str]] = {}
         for number, entries in grouped.items():
-            parts["objects", number] = self._part("objects", number, entries, _encoded)
+            parts["objects", number] = self._part(
+                "objects", number, entries, encoding.encode_object
+            )
         for start in range(0, len(snapshot.gestures), _PER_FILE):
             entries = snapshot.gestures[start : start + _PER_FILE]
-            parts["gestures", start] = self._part("gestures", start, entries, encoded)
+            parts["gestures", start] = self._part(
+                "gestures", start, entries, encoding.encode_argument
+            )
         sides = {b: side for b, side in (self._sides | self._staged).items() if side is not None}
         manifest = {"format": FORMAT, "version": VERSION, **snapshot.header}
         manifest["image"] = {"fingerprint": snapshot.image.fingerprint} | snapshot.image.source
@@ -135,7 +151,7 @@ class Writer:
         }
         for kind in ("objects", "gestures"):
             manifest[kind] = [name for key, (_, name) in parts.items() if key[0] == kind]
-        _write_json(self.path / MANIFEST, manifest)
+        self._write_json(self.path / MANIFEST, manifest)
 
         replaced = [(self._sides[block], block) for block in self._staged if block in self._sides]
         self._sides, self._staged, self._parts = sides, {}, parts
@@ -146,9 +162,24 @@ class Writer:
                 self._name,
                 *manifest["objects"],
                 *manifest["gestures"],
+                *self._attachments,
             )
             if unused and entry_path.name.startswith(_OWN):
                 shutil.rmtree(entry_path) if entry_path.is_dir() else entry_path.unlink()
+
+    def _write_json(self, path: Path, value: Any) -> None:
+        with replacing(path) as partial:
+            partial.write_text(json.dumps(value, default=self._plain))
+
+    def _plain(self, value: Any) -> Any:
+        if not isinstance(value, bytes):
+            return value.tolist()
+        name = f"attachment-{hashlib.sha256(value).hexdigest()[:16]}.bin"
+        if name not in self._attachments:
+            with replacing(self.path / name) as partial:
+                partial.write_bytes(value)
+            self._attachments.add(name)
+        return {"attachment": name}
 
     def _chunk(self, side: int, block: Block) -> Path:
         return self.path.joinpath(self._name, "c", *map(str, (side, *block)))
@@ -160,51 +191,13 @@ class Writer:
         if (last := self._parts.get((kind, number))) and last[0] == entries:
             return last
         name = f"{kind}-{uuid.uuid4().hex[:12]}.json"
-        _write_json(self.path / name, list(map(encode, entries)))
+        self._write_json(self.path / name, list(map(encode, entries)))
         return entries, name
 
 
 def _relative(source: str, path: Path) -> str | None:
     same_drive = Path(source).drive == path.resolve().drive
     return Path(os.path.relpath(source, path.resolve().parent)).as_posix() if same_drive else None
-
-
-def _write_json(path: Path, value: Any) -> None:
-    with replacing(path) as partial:
-        partial.write_text(json.dumps(value, default=np.generic.item))
-
-
-def _corners(box: boxes.Box) -> list[list[int]]:
-    return [boxes.starts(box).tolist(), boxes.stops(box).tolist()]
-
-
-def _encoded(entry: tuple[int, Record, dict[Any, Followed]]) -> dict[str, Any]:
-    label, record, followed = entry
-    return {
-        "id": label,
-        "name": record.name,
-        "status": record.status,
-        "strokes": [
-            {
-                "plane": sheet.position,
-                "points": sheet.points.T.tolist(),
-                "inks": sheet.inks.tolist(),
-                "boxes": [_corners(box) for box in sheet.boxes],
-                "solved": sheet.solved,
-            }
-            for sheet in record.sheets
-        ],
-        "followed": [
-            {"plane": at, "box": _corners(box), "confidence": confidence, "direction": direction}
-            for at, (box, confidence, direction) in followed.items()
-        ],
-    }
-
-
-def _sheet(saved: dict[str, Any]) -> PlaneStrokes:
-    points, inks = np.array(saved["points"], np.intp).T, np.array(saved["inks"], np.uint8)
-    places = tuple(boxes.between(*corners) for corners in saved["boxes"])
-    return PlaneStrokes(tuple(saved["plane"]), points, inks, places, saved["solved"])
 
 
 def load(path: Path | str, image: Image | None = None) -> Document:
@@ -233,20 +226,18 @@ def load(path: Path | str, image: Image | None = None) -> Document:
             labels[blocks.box(block)] = values
 
     doc = Document(image, labels, filled)
-    doc.kind, doc.state["highest"] = manifest["kind"], manifest["highest"]
+    doc.kind = manifest["kind"]
     doc.gestures.update(enumerate(read_gestures(path, manifest)))
     doc.began_blank = manifest["began blank"]
-    if manifest["current"]:
-        doc.state["current"] = manifest["current"]
+    for key in SAVED_KEYS:
+        if key.name in manifest["state"]:
+            saved = _attached(path, manifest["state"][key.name])
+            doc.state[key] = encoding.decode_value(key, saved)
     for name, values in manifest["settings"].items():
-        doc.state[name] = settings_named(name, values)
+        settings = encoding.decode_settings(name, values)
+        doc.state[type(settings)] = settings
     for name in manifest["objects"]:
         for saved in json.loads((path / name).read_bytes()):
-            sheets = tuple(map(_sheet, saved["strokes"]))
-            doc.records[saved["id"]] = Record(saved["name"], saved["status"], sheets)
-            for plane in saved["followed"]:
-                value = Followed(
-                    boxes.between(*plane["box"]), plane["confidence"], plane["direction"]
-                )
-                doc.followed[saved["id"]][tuple(plane["plane"])] = value
+            label, doc.records[saved["id"]], followed = encoding.decode_object(saved)
+            doc.followed[label] = followed
     return doc

@@ -12,9 +12,10 @@ from ...base.planes import Plane, Position, free_axes
 from ...methods.common.marks import Marks
 from ...methods.common.result import Patch
 from ..document.document import Document
+from ..document.state import HIGHEST
 from ..document.strokes import ERASER, PlaneStrokes, Stroke
 from .scheduler import Job
-from .tool import Tool
+from .tool import Tool, gesture
 
 MAX_CLASSES = 255
 """The stroke layer is 8-bit."""
@@ -58,16 +59,17 @@ class ClassPainter(Tool):
 
     @property
     def count(self) -> int:
-        return min(max(self.document.state["highest"], self.fewest), MAX_CLASSES)
+        return min(max(self.document.get(HIGHEST), self.fewest), MAX_CLASSES)
 
     @property
     def names(self) -> list[str]:
         record = self.document.record
         return [record(k).name or f"{self.noun} {k}" for k in range(1, self.count + 1)]
 
-    def visible_sheets(self) -> tuple[PlaneStrokes, ...]:
-        return tuple(self._sheets().values())
+    def visible_strokes(self) -> tuple[PlaneStrokes, ...]:
+        return tuple(self._strokes().values())
 
+    @gesture("paint")
     def paint(self, stroke: Stroke) -> None:
         self.scheduler.queue(lambda: self._take(stroke))
 
@@ -77,16 +79,18 @@ class ClassPainter(Tool):
 
         self.scheduler.preview(lambda: self._solve(self._with(stroke), apply, quiet=True))
 
+    @gesture("add")
     def add(self, name: str = "") -> None:
         def command() -> None:
             if self.count == MAX_CLASSES:
                 raise ValueError(f"There can be {MAX_CLASSES} at most. Remove one first.")
             with self.document.step():
-                self.document.set("highest", self.count + 1)
+                self.document.set(HIGHEST, self.count + 1)
                 self.document.update(self.count, name=name)
 
         self.scheduler.queue(command)
 
+    @gesture("rename")
     def rename(self, label: int, name: str) -> None:
         def command() -> None:
             with self.document.step():
@@ -94,6 +98,7 @@ class ClassPainter(Tool):
 
         self.scheduler.queue(command)
 
+    @gesture("move")
     def move(self, label: int, to: int) -> None:
         """Give a class another place in the order, with its name, strokes and pixels."""
 
@@ -105,31 +110,33 @@ class ClassPainter(Tool):
 
         self.scheduler.queue(command)
 
+    @gesture("remove")
     def remove(self, label: int) -> None:
         self.scheduler.queue(
             lambda: self._reorder([k for k in range(1, self.count + 1) if k != label])
         )
 
+    @gesture("clear")
     def clear(self) -> None:
         """Remove all strokes, and the results that came from them. Names stay."""
 
         def command() -> None:
             with self.document.step():
-                self._store({key: PlaneStrokes.blank(key[1]) for key in self._sheets()})
+                self._store({key: PlaneStrokes.blank(key[1]) for key in self._strokes()})
 
         self.scheduler.queue(command)
 
     def _take(self, stroke: Stroke) -> None:
-        sheets = self._with(stroke)
+        strokes = self._with(stroke)
         with self.document.step(keep_preview=True):
-            self._store(sheets)
+            self._store(strokes)
 
     def _reorder(self, order: list[int]) -> None:
         doc, before = self.document, range(1, self.count + 1)
         new_ids = {k: order.index(k) + 1 if k in order else 0 for k in before}
         moved = {old: new for old, new in new_ids.items() if old != new}
         with doc.step():
-            records, sheets = {k: doc.record(k) for k in before}, self._sheets()
+            records, strokes = {k: doc.record(k) for k in before}, self._strokes()
             for box in map(doc.blocks.box, doc.blocks.touching()):
                 values = np.array(doc.labels[box])
                 if values.any():
@@ -139,76 +146,76 @@ class ClassPainter(Tool):
             for old, new in moved.items():
                 if new:
                     doc.update(new, name=records[old].name, status=records[old].status)
-            # A removed class leaves a blank sheet, so that its planes are solved again.
+            # A removed class leaves blank strokes, so that its planes are solved again.
             kept: StrokesByPlane = {
-                (1, at): PlaneStrokes.blank(at) for k, at in sheets if not new_ids[k]
+                (1, at): PlaneStrokes.blank(at) for k, at in strokes if not new_ids[k]
             }
-            for (old, at), sheet in sheets.items():
+            for (old, at), drawn in strokes.items():
                 if new := new_ids[old]:
-                    inks = np.full_like(sheet.inks, new)
-                    kept[new, at] = PlaneStrokes(at, sheet.points.copy(), inks)
-            doc.set("highest", len(order))
+                    inks = np.full_like(drawn.inks, new)
+                    kept[new, at] = PlaneStrokes(at, drawn.points.copy(), inks)
+            doc.set(HIGHEST, len(order))
             self._store(kept)
             self._renumbered(new_ids)
 
     def _outdate(self) -> None:
-        self._store({key: replace(sheet, solved=False) for key, sheet in self._sheets().items()})
+        self._store({key: replace(drawn, solved=False) for key, drawn in self._strokes().items()})
 
-    def _sheets(self) -> StrokesByPlane:
+    def _strokes(self) -> StrokesByPlane:
         records = sorted(self.document.records.items())
-        return {(k, sheet.position): sheet for k, record in records for sheet in record.sheets}
+        return {(k, drawn.position): drawn for k, record in records for drawn in record.strokes}
 
     def _with(self, stroke: Stroke) -> StrokesByPlane:
-        """All sheets, as a stroke leaves them. Its paint replaces that of other classes."""
-        sheets = self._sheets()
+        """All strokes, as a stroke leaves them. Its paint replaces that of other classes."""
+        strokes = self._strokes()
         for position, _, inks in stroke.by_plane():
             for ink in set(inks.tolist()) - {ERASER}:
-                sheets.setdefault((ink, position), PlaneStrokes.blank(position))
-        for (label, position), sheet in sheets.items():
-            # A sheet that crosses the stroke's plane loses the pixels that they share, too.
+                strokes.setdefault((ink, position), PlaneStrokes.blank(position))
+        for (label, position), drawn in strokes.items():
+            # A plane that crosses the stroke's own loses the pixels that they share, too.
             on_it = stroke.lies_in(position)
             own = (stroke.inks[on_it] == label) & (set(free_axes(position)) == set(stroke.axes))
-            painted = sheet.painted(stroke.points[on_it][:, free_axes(position)], own * label)
-            if not painted.same_paint(sheet):
-                sheets[label, position] = painted
-        return sheets
+            painted = drawn.painted(stroke.points[on_it][:, free_axes(position)], own * label)
+            if not painted.same_paint(drawn):
+                strokes[label, position] = painted
+        return strokes
 
-    def _store(self, sheets: StrokesByPlane) -> None:
+    def _store(self, strokes: StrokesByPlane) -> None:
         doc = self.document
-        for label in {k for k, _ in sheets} | set(doc.records):
-            own = tuple(sheet for (k, _), sheet in sheets.items() if k == label)
-            if own != doc.record(label).sheets:
-                doc.update(label, sheets=own)
-                doc.set("highest", max(doc.state["highest"], label if own else 0))
+        for label in {k for k, _ in strokes} | set(doc.records):
+            own = tuple(drawn for (k, _), drawn in strokes.items() if k == label)
+            if own != doc.record(label).strokes:
+                doc.update(label, strokes=own)
+                doc.set(HIGHEST, max(doc.get(HIGHEST), label if own else 0))
 
     def _settle(self) -> None:
         def apply(patches: list[Patch], solved: StrokesByPlane) -> None:
             with self.document.amendment():
                 self._write(patches)
-                sheets = (self._sheets() | solved).items()
-                self._store({key: s for key, s in sheets if len(s.inks) or not s.solved})
+                strokes = (self._strokes() | solved).items()
+                self._store({key: s for key, s in strokes if len(s.inks) or not s.solved})
 
-        self._solve(self._sheets(), apply)
+        self._solve(self._strokes(), apply)
 
-    def _outdated(self, sheets: StrokesByPlane) -> list[Position]:
-        return list(dict.fromkeys(self.scope(s.position) for s in sheets.values() if not s.solved))
+    def _outdated(self, strokes: StrokesByPlane) -> list[Position]:
+        return list(dict.fromkeys(self.scope(s.position) for s in strokes.values() if not s.solved))
 
     def _solve(
         self,
-        sheets: StrokesByPlane,
+        strokes: StrokesByPlane,
         apply: Callable[[list[Patch], StrokesByPlane], None],
         quiet: bool = False,
     ) -> None:
-        segmenters = {scope: self.segmenter(scope) for scope in self._outdated(sheets)}
+        segmenters = {scope: self.segmenter(scope) for scope in self._outdated(strokes)}
         labels = self.document.committed()
 
         def compute(cancel: Callable[[], bool]) -> tuple[list[Patch], StrokesByPlane, str]:
             solved: StrokesByPlane = {}
             patches, message = [], ""
             for scope, segment in segmenters.items():
-                own = {key: s for key, s in sheets.items() if self.scope(s.position) == scope}
-                points = np.concatenate([sheet.lifted() for sheet in own.values()])
-                inks = np.concatenate([sheet.inks for sheet in own.values()])
+                own = {key: s for key, s in strokes.items() if self.scope(s.position) == scope}
+                points = np.concatenate([drawn.lifted() for drawn in own.values()])
+                inks = np.concatenate([drawn.inks for drawn in own.values()])
                 plane = Plane(labels, scope)
                 new = np.zeros(plane.shape, np.uint8)
                 if len(np.unique(inks)) >= self.fewest:
@@ -218,7 +225,7 @@ class ClassPainter(Tool):
                         message = str(error)
                         continue
                 patches += differences(plane[boxes.whole(plane.shape)], new, scope)
-                solved |= {key: replace(sheet, solved=True) for key, sheet in own.items()}
+                solved |= {key: replace(drawn, solved=True) for key, drawn in own.items()}
             return patches, solved, message
 
         def finish(found: tuple[list[Patch], StrokesByPlane, str]) -> None:
@@ -231,4 +238,4 @@ class ClassPainter(Tool):
 
     def _write(self, patches: list[Patch]) -> None:
         for patch in patches:
-            self.document.write(patch, from_sheet=True)
+            self.document.write(patch, from_strokes=True)

@@ -9,35 +9,40 @@ from ...methods.common.marks import Marks
 from ...methods.common.result import Patch
 from ...methods.common.settings import EditSettings
 from ...methods.edit.api import edit
+from ..document.state import CURRENT
 from ..document.strokes import BACKGROUND_INK, OBJECT_INK, SPLIT_INK, Stroke
 from .correction import correct
 from .scheduler import Job
-from .tool import Tool
+from .tool import Tool, gesture
 
 
 class Editor(Tool):
     """Objects whose status is "done" are locked."""
 
+    name = "edit"
     settings_class = EditSettings
     kind = "objects"
 
     @property
     def picked(self) -> int | None:
-        return self.document.state.get("current")
+        return self.document.get(CURRENT)
 
+    @gesture("paint")
     def paint(self, stroke: Stroke) -> None:
         self.scheduler.queue(lambda: self._correct(stroke, preview=False), after_result=True)
 
     def preview(self, stroke: Stroke) -> None:
         self.scheduler.preview(lambda: self._correct(stroke, preview=True))
 
+    @gesture("pick")
     def pick(self, label: int | None) -> None:
         def command() -> None:
             with self.document.step():
-                self.document.set("current", label)
+                self.document.set(CURRENT, label)
 
         self.scheduler.queue(command, after_result=True)
 
+    @gesture("toggle_lock")
     def toggle_lock(self, label: int) -> None:
         def command() -> None:
             doc = self.document
@@ -45,11 +50,12 @@ class Editor(Tool):
             with doc.step():
                 doc.update(label, status="done" if locks else "in progress")
                 if locks and self.picked == label:
-                    doc.set("current", None)
+                    doc.set(CURRENT, None)
             doc.notice.emit(f"Object {label} is {'locked' if locks else 'unlocked'}.")
 
         self.scheduler.queue(command, after_result=True)
 
+    @gesture("merge")
     def merge(self, label: int) -> None:
         """Make an object part of the picked one."""
 
@@ -60,6 +66,7 @@ class Editor(Tool):
 
         self.scheduler.queue(command, after_result=True)
 
+    @gesture("delete")
     def delete(self, label: int) -> None:
         self.scheduler.queue(lambda: self._relabel(label, 0), after_result=True)
 
@@ -83,7 +90,7 @@ class Editor(Tool):
                     doc.write(patch, only_over=old)
                 doc.forget(old)
                 if self.picked == old:
-                    doc.set("current", None)
+                    doc.set(CURRENT, None)
             doc.corrected.emit(patches)
 
         self.scheduler.start(Job(compute, apply, replaceable=False))

@@ -18,14 +18,17 @@ from ...methods.layers.api import segment_layers
 from ...methods.layers.carry import carry_layers
 from ...methods.layers.settings import LayersSettings
 from ..document.document import Document
+from ..document.state import HIGHEST
 from ..document.strokes import ERASER, Stroke
 from .classes import ClassPainter, Segmenter, StrokesByPlane
 from .scheduler import Job
+from .tool import gesture
 
 
 class LayerPainter(ClassPainter):
     """Layers that did not come from a plane's strokes are corrected there, and never replaced."""
 
+    name = "layers"
     settings_class = LayersSettings
     noun = "Layer"
 
@@ -56,10 +59,11 @@ class LayerPainter(ClassPainter):
 
         return segment
 
+    @gesture("paint")
     def paint(self, stroke: Stroke) -> None:
         def command() -> None:
-            sheets = self._sheets()
-            planes = [p for p in stroke.by_plane() if self._is_foreign(self.scope(p[0]), sheets)]
+            strokes = self._strokes()
+            planes = [p for p in stroke.by_plane() if self._is_foreign(self.scope(p[0]), strokes)]
             if planes:
                 self._correct(planes)
             else:
@@ -67,6 +71,7 @@ class LayerPainter(ClassPainter):
 
         self.scheduler.queue(command)
 
+    @gesture("change")
     def change(self, name: str, label: int, value: float | None) -> None:
         """Set or remove one layer's entry in a per-layer setting."""
 
@@ -75,21 +80,22 @@ class LayerPainter(ClassPainter):
             kept = {k: v for k, v in entries.items() if v is not None}
             settings = LayersSettings.of(**self.settings.model_dump() | {name: kept})
             with self.document.step():
-                self.document.set(LayersSettings.__name__, settings)
+                self.document.set_settings(settings)
                 self._outdate()
 
         self.scheduler.queue(command)
 
     def suggested_axis(self) -> int | None:
         """The axis along which the strokes of a plane are stacked, if that is not set yet."""
-        sheets = [sheet for sheet in self.visible_sheets() if len(sheet.inks)]
-        if self.settings.stacked_along is not None or not sheets:
+        strokes = [drawn for drawn in self.visible_strokes() if len(drawn.inks)]
+        if self.settings.stacked_along is not None or not strokes:
             return None
-        own = [sheet for sheet in sheets if sheet.position == sheets[-1].position]
+        own = [drawn for drawn in strokes if drawn.position == strokes[-1].position]
         points, inks = (np.concatenate([getattr(s, x) for s in own]) for x in ("points", "inks"))
         axis = stacking_axis(points, inks)
         return None if axis is None else free_axes(own[0].position)[axis]
 
+    @gesture("carry")
     def carry(self, position: Position) -> None:
         """Fill the empty slices of the stack that the plane at `position` belongs to."""
         doc = self.document
@@ -146,17 +152,19 @@ class LayerPainter(ClassPainter):
         with self.document.amendment() if joins_last else self.document.step():
             self._write(patches)
 
-    def _is_foreign(self, scope: Position, sheets: StrokesByPlane) -> bool:
+    def _is_foreign(self, scope: Position, strokes: StrokesByPlane) -> bool:
         """Whether a layer is there without strokes, as after carrying, loading or hand painting."""
-        stroked = {k for k, position in sheets if self.scope(position) == scope}
-        if len(stroked) == self.document.state["highest"]:
+        stroked = {k for k, position in strokes if self.scope(position) == scope}
+        if len(stroked) == self.document.get(HIGHEST):
             return False
         plane = Plane(self.document.committed(), scope)
         return not np.isin(plane[boxes.whole(plane.shape)], [0, *stroked]).all()
 
-    def _outdated(self, sheets: StrokesByPlane) -> list[Position]:
-        stored = self._sheets()
-        return [scope for scope in super()._outdated(sheets) if not self._is_foreign(scope, stored)]
+    def _outdated(self, strokes: StrokesByPlane) -> list[Position]:
+        stored = self._strokes()
+        return [
+            scope for scope in super()._outdated(strokes) if not self._is_foreign(scope, stored)
+        ]
 
     def _renumbered(self, new_ids: dict[int, int]) -> None:
         settings, moved = self.settings, {}
@@ -167,7 +175,7 @@ class LayerPainter(ClassPainter):
         moved["parents"] = {
             child: parent for child, parent in parents.items() if 0 < parent < child
         }
-        self.document.set(LayersSettings.__name__, settings.model_copy(update=moved))
+        self.document.set_settings(settings.model_copy(update=moved))
 
 
 def exercise() -> None:

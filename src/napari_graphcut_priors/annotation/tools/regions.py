@@ -20,11 +20,13 @@ from ..document.document import Document
 from ..document.packing import packed, unpacked
 from .classes import ClassPainter, Segmenter, differences
 from .scheduler import Job
+from .tool import gesture
 
 _REMEMBERED = 32
 
 
 class RegionPainter(ClassPainter):
+    name = "regions"
     settings_class = RegionsChoices
     fewest = 1
     hand_paint_is_stroke = True
@@ -69,19 +71,21 @@ class RegionPainter(ClassPainter):
 
     def overlays(self) -> list[Patch]:
         """The outlines of the aligned templates, or the parts, behind the present result."""
-        patches, sheets = [], self.visible_sheets()
-        for scope in dict.fromkeys(self.scope(sheet.position) for sheet in sheets):
-            own = [sheet for sheet in sheets if self.scope(sheet.position) == scope]
-            points = np.concatenate([sheet.lifted() for sheet in own])[:, free_axes(scope)]
-            marks = Marks(points, np.concatenate([sheet.inks for sheet in own]))
+        patches, strokes = [], self.visible_strokes()
+        for scope in dict.fromkeys(self.scope(drawn.position) for drawn in strokes):
+            own = [drawn for drawn in strokes if self.scope(drawn.position) == scope]
+            points = np.concatenate([drawn.lifted() for drawn in own])[:, free_axes(scope)]
+            marks = Marks(points, np.concatenate([drawn.inks for drawn in own]))
             patches += self._overlays.get((scope, _fingerprint(marks, self.choices)), [])
         return patches
 
+    @gesture("configure")
     def configure(self, settings: Settings) -> None:
         """The form's copy of the examples may be older than the document's."""
         fields = settings.model_dump(exclude={"target", "templates"})
         self.scheduler.queue(lambda: self._change(**fields))
 
+    @gesture("add_template")
     def add_template(self, mask: str) -> None:
         """Of one packed mask. Templates with other axes than its own are dropped."""
 
@@ -92,20 +96,23 @@ class RegionPainter(ClassPainter):
 
         self.scheduler.queue(command)
 
+    @gesture("set_target")
     def set_target(self, target: str) -> None:
         """Of a packed `Target`, whose size replaces a typed one."""
         self.scheduler.queue(lambda: self._change(target=target, volume=None))
 
+    @gesture("forget_examples")
     def forget_examples(self) -> None:
         off = {name: RegionsChoices.model_fields[name].default for name in _NEED_EXAMPLES}
         self.scheduler.queue(lambda: self._change(**off))
 
+    @gesture("split")
     def split(self, position: Position) -> None:
         """Divide a plane that has no strokes into regions, which become classes."""
 
         def command() -> None:
             doc, scope, choices = self.document, self.scope(position), self.choices
-            if any(self.scope(sheet.position) == scope for sheet in self.visible_sheets()):
+            if any(self.scope(drawn.position) == scope for drawn in self.visible_strokes()):
                 raise ValueError("There are strokes here. Clear them to split without strokes.")
             arguments = doc.image.arguments(scope) | _regions_settings(choices)
             plane = Plane(doc.committed(), scope)
@@ -126,9 +133,9 @@ class RegionPainter(ClassPainter):
         doc, before = self.document, self.choices
         if (after := before.model_copy(update=fields)) != before:
             with doc.step():
-                doc.set(RegionsChoices.__name__, after)
+                doc.set_settings(after)
                 self._outdate()
-                if before.in_3d > after.in_3d and len(doc.shape) == 3 and self.visible_sheets():
+                if before.in_3d > after.in_3d and len(doc.shape) == 3 and self.visible_strokes():
                     blocks = map(doc.blocks.box, doc.blocks.touching())
                     self._write([Patch(box, np.array(True), 0) for box in blocks])
 

@@ -55,9 +55,9 @@ def strokes_of(tool: RegionPainter, label: int) -> MaskOf:
 
     def painted(scope: Position) -> np.ndarray:
         mask = np.zeros(Plane(tool.document.labels, scope).shape, bool)
-        for sheet in tool.document.record(label).sheets:
-            if tool.scope(sheet.position) == scope:
-                mask[tuple(sheet.lifted()[:, free_axes(scope)].T)] = True
+        for drawn in tool.document.record(label).strokes:
+            if tool.scope(drawn.position) == scope:
+                mask[tuple(drawn.lifted()[:, free_axes(scope)].T)] = True
         if not mask.any():
             raise ValueError("This class has no strokes here to take a target from.")
         return ndi.binary_fill_holes(mask)

@@ -4,55 +4,64 @@ import functools
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 from ...methods.common.settings import Settings
 from ..document.document import Document
 from ..document.gestures import Gesture
 from ..document.strokes import PlaneStrokes, Stroke
 
+Method = TypeVar("Method", bound=Callable[..., None])
 
-def _logged(method: Callable[..., None]) -> Callable[..., None]:
-    @functools.wraps(method)
-    def call(tool: "Tool", *arguments: Any, **keywords: Any) -> None:
-        outer = tool.scheduler.cause
-        gesture = Gesture(type(tool).__name__, method.__name__, arguments, keywords)
-        tool.scheduler.cause = outer or gesture
-        try:
-            method(tool, *arguments, **keywords)
-        finally:
-            tool.scheduler.cause = outer
 
-    return call
+def gesture(name: str) -> Callable[[Method], Method]:
+    """Declare a tool's method as a gesture. `name` goes into users' files, so it never changes.
+
+    The method queues a command and returns. The step that this leads to logs the call, so that it
+    can be replayed. Arguments are JSON values, `bytes`, strokes, saved settings, or tuples of them.
+    """
+
+    def declare(method: Any) -> Any:
+        @functools.wraps(method)
+        def call(tool: "Tool", *arguments: Any, **keywords: Any) -> None:
+            outer = tool.scheduler.cause
+            tool.scheduler.cause = outer or Gesture(tool.name, name, arguments, keywords)
+            try:
+                method(tool, *arguments, **keywords)
+            finally:
+                tool.scheduler.cause = outer
+
+        vars(call)["gesture_name"] = name
+        return call
+
+    return declare
 
 
 class Tool(ABC):
-    """Turns gestures into commands on a document.
+    """Turns gestures into commands on a document."""
 
-    A gesture is a public method that returns None, at once. The step that it leads to logs the
-    call, so that it can be replayed.
-    """
-
+    name: ClassVar[str]
+    """In users' files."""
     settings_class: ClassVar[type[Settings]]
     hand_paint_is_stroke: ClassVar[bool] = False
     """For a tool whose next result would overwrite what is painted on the labels themselves."""
     kind: ClassVar[str] = ""
     """Tools of one kind can share a document. By default, a tool is a kind of its own."""
 
-    def __init_subclass__(cls) -> None:
-        for name, method in inspect.getmembers(cls, inspect.isfunction):
-            is_gesture = name[0] != "_" and method.__annotations__.get("return", ...) is None
-            if is_gesture and not hasattr(method, "__wrapped__"):
-                setattr(cls, name, _logged(method))
+    @classmethod
+    def gestures(cls) -> dict[str, Callable[..., None]]:
+        """The declared ones, by their saved names."""
+        methods = (method for _, method in inspect.getmembers(cls, inspect.isfunction))
+        return {name: m for m in methods if (name := getattr(m, "gesture_name", None))}
 
     @classmethod
     def suits(cls, kind: str | None) -> bool:
-        return kind in (None, cls.kind or cls.__name__)
+        return kind in (None, cls.kind or cls.name)
 
     def __init__(self, document: Document) -> None:
         if not self.suits(document.kind):
             raise ValueError("Those labels belong to another panel. Pick others, or a new layer.")
-        document.kind = self.kind or type(self).__name__
+        document.kind = self.kind or self.name
         self.document, self.scheduler = document, document.scheduler
 
     @abstractmethod
@@ -63,10 +72,11 @@ class Tool(ABC):
     def preview(self, stroke: Stroke) -> None:
         """A stroke that is still being drawn."""
 
-    def visible_sheets(self) -> tuple[PlaneStrokes, ...]:
+    def visible_strokes(self) -> tuple[PlaneStrokes, ...]:
         """The strokes that stay on the screen."""
         return ()
 
+    @gesture("describe")
     def describe(self, label: int, **fields: Any) -> None:
         """Set an object's `name` or `status`."""
 
@@ -80,11 +90,12 @@ class Tool(ABC):
         """Stop the present job. What it has shown so far stays."""
         self.scheduler.stop()
 
+    @gesture("configure")
     def configure(self, settings: Settings) -> None:
         def command() -> None:
             if settings != self.document.settings(self.settings_class):
                 with self.document.step():
-                    self.document.set(self.settings_class.__name__, settings)
+                    self.document.set_settings(settings)
                     self._outdate()
 
         self.scheduler.queue(command)

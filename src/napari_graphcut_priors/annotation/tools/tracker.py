@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,24 +12,11 @@ from ...methods.common.result import Patch, Stop
 from ...methods.common.settings import EMSettings, PropagateSettings
 from ...methods.propagate.api import follower_for, key_outlines, reachable, sweep
 from ...methods.propagate.sweep import Found
-from ..document.document import Document, Followed
+from ..document.document import Document
 from ..document.gestures import Gesture
+from ..document.records import Followed
+from ..document.state import CURRENT, TO_FOLLOW, Direction, Run
 from .scheduler import Job
-
-Direction = Literal["both", "down", "up"]
-
-
-class Run(NamedTuple):
-    """Propagation that is still to be done, along `axis` from the plane at `position`."""
-
-    position: Position
-    axis: int
-    direction: Direction
-    to_next_key: bool
-    """Whether it covers only what lies between that plane and the next key slice."""
-
-    def at(self, z: int | None) -> Position:
-        return (*self.position[: self.axis], z, *self.position[self.axis + 1 :])
 
 
 class Tracker:
@@ -40,7 +27,7 @@ class Tracker:
 
     @property
     def pending(self) -> tuple[Run, ...]:
-        return self.document.state.get("to follow", ())
+        return self.document.get(TO_FOLLOW)
 
     def confidences(self, position: Position) -> dict[int, float]:
         """Of the current object's propagated slices parallel to `position`."""
@@ -53,10 +40,10 @@ class Tracker:
         def command() -> None:
             if (axis := travel_axis(position)) is None:
                 raise ValueError("Following needs a stack, in the 2D view.")
-            if not self.document.state.get("current"):
+            if not self.document.get(CURRENT):
                 raise ValueError("Outline a cell first, or reopen one.")
             with self.document.step():
-                self.document.set("to follow", (Run(position, axis, direction, False),))
+                self.document.set(TO_FOLLOW, (Run(position, axis, direction, False),))
 
         self.scheduler.queue(command, after_result=True)
 
@@ -70,21 +57,21 @@ class Tracker:
             for step in (1, -1):
                 if any(at in followed and followed[at].direction == step for at in (z, z + step)):
                     runs.append(Run(position, axis, "down" if step == 1 else "up", True))
-        self.document.set("to follow", tuple(dict.fromkeys(runs)) or None)
+        self.document.set(TO_FOLLOW, tuple(dict.fromkeys(runs)))
 
     def clear(self) -> None:
         """Within a step: remove all propagated outlines of the current object."""
         label = self.document.current
         for position in list(self.document.followed[label]):
             self._replace(label, position, None)
-        self.document.set("to follow", None)
+        self.document.set(TO_FOLLOW, ())
 
     def give_up(self) -> None:
         doc = self.document
         with doc.amendment():
             if self.pending:
-                doc.log(Gesture("Tracer", "keep_followed", tuple(doc.followed[doc.current]), {}))
-            doc.set("to follow", None)
+                doc.log(Gesture("cells", "keep_followed", tuple(doc.followed[doc.current]), {}))
+            doc.set(TO_FOLLOW, ())
 
     def keep_only(self, planes: Iterable[Position]) -> None:
         label = self.document.current
@@ -131,7 +118,7 @@ class Tracker:
 
         def apply(stops: list[Stop]) -> None:
             with doc.amendment():
-                doc.set("to follow", self.pending[1:] or None)
+                doc.set(TO_FOLLOW, self.pending[1:])
             early = [s for s in stops if s.reason not in ("end of stack", "key slice", "limit")]
             ends = [
                 f"{'Down' if s.direction == 1 else 'Up'}: {s.reason} at slice {s.slice}."
@@ -159,10 +146,10 @@ class Tracker:
     def _replace(self, label: int, position: Position, found: Found | None) -> None:
         doc, now = self.document, None
         if before := doc.followed[label].get(position):
-            doc.write(Patch(before.box, np.array(True), 0), only_over=label, from_sheet=True)
+            doc.write(Patch(before.box, np.array(True), 0), only_over=label, from_strokes=True)
         if found is not None:
             patch = found.patch.tight().lifted(position)
-            doc.write(patch, only_over=0, from_sheet=True)
+            doc.write(patch, only_over=0, from_strokes=True)
             now = Followed(patch.box, found.confidence, found.direction)
         doc.set_followed(label, position, now)
 

@@ -4,7 +4,7 @@ import html
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from magicgui import widgets
 from napari import layers
@@ -16,10 +16,8 @@ from ...annotation.storage import archive, autosave
 from ...annotation.storage.export import export
 from ..viewer.napari_layers import image_of
 from ..viewer.workspace import Workspace
+from .host import Host
 from .parts import plain_label, side_by_side
-
-if TYPE_CHECKING:
-    from ..panels.panel import Panel
 
 
 def _button(text: str, tooltip: str, action: Callable[[], None]) -> Any:
@@ -29,7 +27,7 @@ def _button(text: str, tooltip: str, action: Callable[[], None]) -> Any:
 
 
 class FileBar(QWidget):
-    def __init__(self, panel: "Panel") -> None:
+    def __init__(self, panel: Host) -> None:
         super().__init__()
         self.panel, self.loading = panel, False
         self._buttons = [

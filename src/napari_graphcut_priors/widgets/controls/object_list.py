@@ -1,21 +1,19 @@
 """The table of objects. Cells are made only when shown, so its size costs nothing."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Any, get_args
+from typing import Any, get_args
 
 import numpy as np
 from qtpy.QtCore import QAbstractTableModel, Qt
 from qtpy.QtWidgets import QComboBox, QHeaderView, QStyledItemDelegate, QTableView
 from superqt.utils import create_worker
 
-from ...annotation.document.document import Status
+from ...annotation.document.records import Status
 from ...annotation.tools.tool import Tool
 from ...base import boxes
 from ...base.label_index import Counts
+from .host import Host
 from .parts import delayed
-
-if TYPE_CHECKING:
-    from ..panels.panel import Panel
 
 COLUMNS = ("id", "name", "size", "slices", "status")
 _EDITABLE = ("name", "status")
@@ -101,7 +99,7 @@ class _StatusEditor(QStyledItemDelegate):
 class ObjectList(QTableView):
     """It counts in the background, and only while it is unfolded."""
 
-    def __init__(self, panel: "Panel") -> None:
+    def __init__(self, panel: Host) -> None:
         super().__init__()
         self.panel, self.objects = panel, ObjectModel()
         self._active = self._counting = False

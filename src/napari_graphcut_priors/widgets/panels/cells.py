@@ -5,9 +5,9 @@ import math
 from napari.components import ViewerModel
 from qtpy.QtWidgets import QVBoxLayout, QWidget
 
+from ...annotation.document.state import CURRENT, Direction
 from ...annotation.document.strokes import BACKGROUND_INK, OBJECT_INK
 from ...annotation.tools.tracer import Tracer
-from ...annotation.tools.tracker import Direction
 from ...base.boxes import centre, size_of
 from ...base.planes import extent, travel_axis
 from ..controls.parts import delayed, side_by_side
@@ -117,6 +117,6 @@ class CellsPanel(Panel[Tracer]):
 
     def hint(self) -> str:
         label = self.tool.document.current
-        if self.tool.document.state.get("current"):
+        if self.tool.document.get(CURRENT):
             return f"Object {label}: paint to add or remove a part, then accept it. Ctrl+Z undoes."
         return f"Object {label}: dab inside a cell."

@@ -100,7 +100,7 @@ class RegionsPanel(ClassPanel[RegionPainter]):
         self.tool.split(self._plane())
 
     def hint(self) -> str:
-        if not self.tool.visible_sheets():
+        if not self.tool.visible_strokes():
             return "Scribble on the object. Then press G and scribble on what is around it."
         return "Scribble where the result is wrong, or tick a prior. Ctrl+Z undoes."
 

@@ -80,7 +80,7 @@ class LayersPanel(ClassPanel[LayerPainter]):
         super().refresh()
 
     def hint(self) -> str:
-        painted = {int(sheet.inks[0]) for sheet in self.tool.visible_sheets() if len(sheet.inks)}
+        painted = {int(drawn.inks[0]) for drawn in self.tool.visible_strokes() if len(drawn.inks)}
         if len(painted) < 2:
             return "Paint a stroke in each layer, from the outside or the top. N adds a layer."
         if self._suggested is not None:

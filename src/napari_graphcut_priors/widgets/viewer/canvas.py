@@ -36,7 +36,7 @@ class Canvas:
     ) -> None:
         self._dragged, self._released = dragged, released
         self._data, self._blocks = blank(shape, np.uint8), Blocks.of(shape)
-        self._sheets: tuple[PlaneStrokes, ...] = ()
+        self._shown: tuple[PlaneStrokes, ...] = ()
         self._drawing = False
         self.layer = layers.Labels(self._data, name="Strokes", opacity=0.9, **placement(like))
         self.layer.brush_size = 6
@@ -50,17 +50,17 @@ class Canvas:
             color_dict={0: "transparent", None: "white", **colours}
         )
 
-    def show(self, sheets: tuple[PlaneStrokes, ...], wipe: Stroke | None = None) -> None:
+    def show(self, strokes: tuple[PlaneStrokes, ...], wipe: Stroke | None = None) -> None:
         """Draw the difference to what is shown. `wipe` is paint that has been dealt with."""
-        before, after = ({id(s.points): s for s in group} for group in (self._sheets, sheets))
-        gone = [sheet.lifted() for key, sheet in before.items() if key not in after]
+        before, after = ({id(s.points): s for s in group} for group in (self._shown, strokes))
+        gone = [drawn.lifted() for key, drawn in before.items() if key not in after]
         gone += [] if wipe is None else [wipe.points]
         wiped = [boxes.around(points) for points in gone if len(points)]
         paint = [(points, np.zeros(len(points), np.uint8)) for points in gone]
-        for key, sheet in after.items():
-            if key not in before or any(map(sheet.crosses, wiped)):
-                paint.append((sheet.lifted(), sheet.inks))
-        self._sheets = sheets
+        for key, drawn in after.items():
+            if key not in before or any(map(drawn.crosses, wiped)):
+                paint.append((drawn.lifted(), drawn.inks))
+        self._shown = strokes
         if paint:
             self._draw(*map(np.concatenate, zip(*paint, strict=True)))
 

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from qtpy.QtCore import QObject, Qt, Signal
 
 from ...annotation.document.document import Document
+from ...annotation.document.state import HIGHEST
 from ...annotation.document.strokes import OBJECT_INK, PlaneStrokes, Stroke
 from ...annotation.tools.classes import MAX_CLASSES
 from ...annotation.tools.tool import Tool
@@ -174,7 +175,7 @@ class Workspace:
     @property
     def is_untouched(self) -> bool:
         doc = self.document
-        used = doc.gestures or doc.history.undone or doc.state["highest"]
+        used = doc.gestures or doc.history.undone or doc.get(HIGHEST)
         return (
             self._follows_image and doc.began_blank and not used and not doc.scheduler.has_gestures
         )
@@ -258,7 +259,7 @@ class Workspace:
             self.document.scheduler.alongside(self.document.drop_preview)
 
     def _show_strokes(self, wipe: Stroke | None = None) -> None:
-        self.canvas.show(self._highlight + (self.tool.visible_sheets() if self.tool else ()), wipe)
+        self.canvas.show(self._highlight + (self.tool.visible_strokes() if self.tool else ()), wipe)
 
     def _on_corrected(self, patches: list[Patch]) -> None:
         self._outline(patches)
@@ -268,7 +269,7 @@ class Workspace:
     def _outline(self, patches: list[Patch]) -> None:
         """Draw their edges on the shown plane, among the strokes."""
         self._fade.stop()
-        position, sheets = self.shown_plane, []
+        position, strokes = self.shown_plane, []
         for patch in patches:
             if crosses(position, patch.box):
                 box = boxes.overlap(patch.box, extent(position, self.document.shape))
@@ -277,10 +278,10 @@ class Workspace:
                 )
                 edge = np.argwhere(np.pad(mask, 2) > eroded(np.pad(mask, 2), 2)) - 2
                 points = edge + boxes.starts(box)[free_axes(position)]
-                sheets.append(
+                strokes.append(
                     PlaneStrokes(position, points, np.full(len(points), HIGHLIGHT_INK, np.uint8))
                 )
-        self._highlight = tuple(sheets)
+        self._highlight = tuple(strokes)
         self._show_strokes()
 
     def _redraw(self, box: Box) -> None:

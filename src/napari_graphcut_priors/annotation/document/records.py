@@ -1,0 +1,32 @@
+"""What is known of an object besides its pixels."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from ...base.boxes import Box
+from .strokes import PlaneStrokes
+
+Status = Literal["in progress", "done", "flagged"]
+
+
+@dataclass(frozen=True)
+class Record:
+    name: str = ""
+    status: Status = "in progress"
+    strokes: tuple[PlaneStrokes, ...] = ()
+
+    @property
+    def nbytes(self) -> int:
+        return sum(plane.nbytes for plane in self.strokes)
+
+
+SAVED_FIELDS = {"name": "name", "status": "status"}
+"""Each plain field of a record, with its name in users' files."""
+
+
+class Followed(NamedTuple):
+    """An outline that was propagated onto a plane, and not touched since."""
+
+    box: Box
+    confidence: float
+    direction: int

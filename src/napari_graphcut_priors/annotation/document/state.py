@@ -1,0 +1,53 @@
+"""What an annotation holds besides labels and objects. The names here are in users' files."""
+
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
+
+from ...base.planes import Position
+from ...methods.common.settings import EditSettings, EMSettings, Settings
+from ...methods.layers.settings import LayersSettings
+from ...methods.regions.settings import RegionsChoices
+
+T = TypeVar("T")
+Direction = Literal["both", "down", "up"]
+
+
+@dataclass(frozen=True, eq=False)
+class Key(Generic[T]):
+    """One value of a document. Values are immutable, and of a `type` that pydantic can check.
+
+    Any `bytes` in a value are saved as a file of their own.
+    """
+
+    name: str
+    type: Any
+    default: T
+
+
+class Run(NamedTuple):
+    """Propagation that is still to be done, along `axis` from the plane at `position`."""
+
+    position: Position
+    axis: int
+    direction: Direction
+    to_next_key: bool
+    """Whether it covers only what lies between that plane and the next key slice."""
+
+    def at(self, z: int | None) -> Position:
+        return (*self.position[: self.axis], z, *self.position[self.axis + 1 :])
+
+
+CURRENT: Key[int | None] = Key("current", int | None, None)
+"""The object being worked on."""
+HIGHEST: Key[int] = Key("highest", int, 0)
+"""The highest id used so far."""
+TO_FOLLOW: Key[tuple[Run, ...]] = Key("to follow", tuple[Run, ...], ())
+
+SAVED_KEYS: tuple[Key[Any], ...] = (CURRENT, HIGHEST, TO_FOLLOW)
+
+SAVED_SETTINGS: dict[type[Settings], str] = {
+    EMSettings: "EMSettings",
+    EditSettings: "EditSettings",
+    LayersSettings: "LayersSettings",
+    RegionsChoices: "RegionsChoices",
+}

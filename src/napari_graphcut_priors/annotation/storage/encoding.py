@@ -1,0 +1,110 @@
+"""Gestures, objects and state as JSON values, and back. `bytes` are left to the file's writer."""
+
+from typing import Any
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from ...base import boxes
+from ...base.planes import Position
+from ...methods.common.settings import Settings
+from ..document.records import SAVED_FIELDS, Followed, Record
+from ..document.state import SAVED_KEYS, SAVED_SETTINGS, Key
+from ..document.strokes import PlaneStrokes, Stroke
+
+SavedObject = tuple[int, Record, dict[Position, Followed]]
+
+
+def encode_argument(value: Any) -> Any:
+    """A gesture, or any of its arguments."""
+    if isinstance(value, Stroke):
+        points, inks = value.points.T.tolist(), value.inks.tolist()
+        return {"stroke": {"points": points, "inks": inks, "axes": value.axes}}
+    if isinstance(value, Settings):
+        return {"settings": [SAVED_SETTINGS[type(value)], value.model_dump(mode="json")]}
+    if isinstance(value, dict):
+        return {"keywords": {name: encode_argument(part) for name, part in value.items()}}
+    if isinstance(value, tuple | list):
+        return [encode_argument(part) for part in value]
+    return value
+
+
+def decode_argument(value: Any) -> Any:
+    match value:
+        case {"stroke": {"points": points, "inks": inks, "axes": axes}}:
+            return Stroke(np.array(points, np.intp).T, np.array(inks), tuple(axes))
+        case {"settings": [name, values]}:
+            return decode_settings(name, values)
+        case {"keywords": keywords}:
+            return {name: decode_argument(part) for name, part in keywords.items()}
+        case list():
+            return tuple(map(decode_argument, value))
+    return value
+
+
+def decode_settings(name: str, values: dict[str, Any]) -> Settings:
+    for kind, saved_name in SAVED_SETTINGS.items():
+        if saved_name == name:
+            return kind.of(**values)
+    raise ValueError(f"This release has no {name}. Update napari-graphcut-priors.")
+
+
+def encode_state(state: dict[Any, Any]) -> dict[str, Any]:
+    """The manifest's "state" and "settings"."""
+    return {
+        "state": {
+            key.name: TypeAdapter(key.type).dump_python(state[key], warnings=False)
+            for key in SAVED_KEYS
+            if key in state
+        },
+        "settings": {
+            name: state[kind].model_dump(mode="json")
+            for kind, name in SAVED_SETTINGS.items()
+            if kind in state
+        },
+    }
+
+
+def decode_value(key: Key[Any], saved: Any) -> Any:
+    return TypeAdapter(key.type).validate_python(saved)
+
+
+def encode_object(entry: SavedObject) -> dict[str, Any]:
+    label, record, followed = entry
+    return {
+        "id": label,
+        **{name: getattr(record, field) for field, name in SAVED_FIELDS.items()},
+        "strokes": [
+            {
+                "plane": plane.position,
+                "points": plane.points.T.tolist(),
+                "inks": plane.inks.tolist(),
+                "boxes": [_corners(box) for box in plane.boxes],
+                "solved": plane.solved,
+            }
+            for plane in record.strokes
+        ],
+        "followed": [
+            {"plane": at, "box": _corners(box), "confidence": confidence, "direction": direction}
+            for at, (box, confidence, direction) in followed.items()
+        ],
+    }
+
+
+def decode_object(saved: dict[str, Any]) -> SavedObject:
+    fields = {field: saved[name] for field, name in SAVED_FIELDS.items() if name in saved}
+    followed = {
+        tuple(f["plane"]): Followed(boxes.between(*f["box"]), f["confidence"], f["direction"])
+        for f in saved["followed"]
+    }
+    return saved["id"], Record(**fields, strokes=tuple(map(_strokes, saved["strokes"]))), followed
+
+
+def _corners(box: boxes.Box) -> list[list[int]]:
+    return [boxes.starts(box).tolist(), boxes.stops(box).tolist()]
+
+
+def _strokes(saved: dict[str, Any]) -> PlaneStrokes:
+    points, inks = np.array(saved["points"], np.intp).T, np.array(saved["inks"], np.uint8)
+    places = tuple(boxes.between(*corners) for corners in saved["boxes"])
+    return PlaneStrokes(tuple(saved["plane"]), points, inks, places, saved["solved"])

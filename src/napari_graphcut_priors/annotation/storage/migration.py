@@ -1,0 +1,34 @@
+"""Brings what earlier releases saved into today's format. Everything here is JSON values."""
+
+from typing import Any
+
+_KINDS = {"LayerPainter": "layers", "RegionPainter": "regions"}
+_TOOLS = {"Tracer": "cells", "Editor": "edit", **_KINDS}
+_GESTURES: dict[tuple[str, str], str] = {}
+"""Today's name for a gesture of version 1, by its tool and name then, where they differ."""
+
+
+def upgrade_manifest(manifest: dict[str, Any]) -> dict[str, Any]:
+    """Its "version" stays, since that tells how to read the other files."""
+    if manifest["version"] > 1:
+        return manifest
+    return manifest | {
+        "kind": _KINDS.get(manifest["kind"], manifest["kind"]),
+        "state": {name: manifest[name] for name in ("current", "highest")},
+        "settings": {name: _settings(name, v) for name, v in manifest["settings"].items()},
+    }
+
+
+def upgrade_gesture(gesture: list[Any], version: int) -> list[Any]:
+    if version > 1:
+        return gesture
+    tool, name, arguments, keywords = gesture
+    match arguments:
+        case [{"settings": [kind, values]}]:
+            arguments = [{"settings": [kind, _settings(kind, values)]}]
+    return [_TOOLS.get(tool, tool), _GESTURES.get((tool, name), name), arguments, keywords]
+
+
+def _settings(name: str, values: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 holds every field, also those left at their defaults."""
+    return values
