@@ -8,7 +8,7 @@ from .methods.common.result import Patch, Result, Stop
 from .methods.common.settings import EditSettings, EMSettings, PropagateSettings
 from .methods.edit.api import edit
 from .methods.layers.api import segment_layers
-from .methods.layers.carry import carry_layers
+from .methods.layers.carry.api import carry_layers
 from .methods.layers.settings import LayersSettings
 from .methods.model_fitting.api import fit_models
 from .methods.propagate.api import propagate

@@ -15,7 +15,7 @@ from ...methods.common.marks import Marks
 from ...methods.common.result import Optimum, Patch
 from ...methods.edit.nested import edit_nested
 from ...methods.layers.api import segment_layers
-from ...methods.layers.carry import carry_layers
+from ...methods.layers.carry.api import carry_layers
 from ...methods.layers.settings import LayersSettings
 from ..document.document import Document
 from ..document.state import HIGHEST

@@ -22,10 +22,10 @@ from ..common.marks import Marks, as_ids, check_shape, holding, read_marks
 from ..common.result import Result
 from ..layers.cutter import Cutter
 from ..layers.feature_choice import spread
-from ..layers.nested import border_weights
-from ..layers.scene import Frame, Scene
+from ..layers.nested.energy import border_weights
+from ..layers.scene import Orientation, Scene
 from ..layers.settings import LayersSettings
-from ..layers.source import Source, checked_ids, falls
+from ..layers.source import LayerInputs, checked_ids, falls
 
 _FIRST_MARGIN = 24
 _CHANGE = 0.01
@@ -54,7 +54,7 @@ def edit_nested(
     grows until the change is clear of its rim.
     """
     options = LayersSettings.of(**settings | {"exact": True}, stacked_along=stacked_along)
-    source = Source.of(image, spacing, channel_axis, options)
+    source = LayerInputs.of(image, spacing, channel_axis, options)
     shape, labels = source.picture.shape, as_array(labels)
     check_shape(labels, shape, "labels")
     marks = read_marks(strokes, shape, "strokes")
@@ -73,7 +73,7 @@ def edit_nested(
         scene, old = _scene(source, marks, values, checked_ids(ids, "labels"), box)
         rim = np.ones(values.shape, bool)
         rim[boxes.within(_interior(box, shape), box)] = False
-        rim = scene.frame.turned(rim)
+        rim = scene.orientation.turned(rim)
         with scene.explained():
             try:
                 cutter = _cutter(scene, old, rim, cancel)
@@ -96,18 +96,18 @@ def _interior(box: Box, shape: tuple[int, ...]) -> Box:
 
 
 def _scene(
-    source: Source, marks: Marks, values: np.ndarray, ids: list[int], box: Box
+    source: LayerInputs, marks: Marks, values: np.ndarray, ids: list[int], box: Box
 ) -> tuple[Scene, np.ndarray]:
     """The window, with the rules that its labels keep, and those labels counted from 0."""
     old = np.searchsorted(np.array(ids, np.uint64), values.astype(np.uint64)).astype(np.uint8)
     axis = source.settings.stacked_along
-    frame = Frame(box, axis or 0, axis is not None and falls(old, axis))
-    old = frame.turned(old)
-    scene = source.scene(marks, ids, frame)
+    orientation = Orientation(box, axis or 0, axis is not None and falls(old, axis))
+    old = orientation.turned(old)
+    scene = source.scene(marks, ids, orientation)
     scene = replace(scene, settings=scene.settings.among(ids))
     if scene.stacked and (wrong := np.argwhere(old[1:] < old[:-1])).size:
         raise ValueError(
-            f"labels is not in order along axis {axis} at {frame.restored_point(wrong[0])}. "
+            f"labels is not in order along axis {axis} at {orientation.restored_point(wrong[0])}. "
             "Leave out stacked_along, or segment the layers again with it."
         )
     if scene.settings.adjacency == "auto" and not scene.stacked:

@@ -8,12 +8,12 @@ import numpy as np
 from ...base.control import Cancel, Progress, stop_if
 from ..common.marks import Marks, on_plane, read_marks
 from ..common.result import Result
-from .carry import carry
-from .nested import segment_nested
-from .scene import Scene, Solution
+from .carry.api import carry
+from .nested.energy import segment_nested
+from .scene import LayerCut, Scene
 from .settings import LayersSettings
-from .source import Source, checked_ids, record
-from .stacked import segment_stacked
+from .source import LayerInputs, checked_ids, record
+from .stacked.rounds import segment_stacked
 
 
 def segment_layers(
@@ -63,7 +63,7 @@ def segment_layers(
     Vu (2008), chapter 5; Delong and Boykov, ICCV 2009; Schmidt and Boykov, ECCV 2012.
     """
     options = LayersSettings.of(**settings, stacked_along=stacked_along)
-    source = Source.of(image, spacing, channel_axis, options, mask, probabilities)
+    source = LayerInputs.of(image, spacing, channel_axis, options, mask, probabilities)
     shape = source.picture.shape
     marks = read_marks(Marks(np.empty((0, len(shape)))) if seeds is None else seeds, shape, "seeds")
     if not marks.ids.all():
@@ -105,7 +105,7 @@ def _layer_ids(marks: Marks, probabilities: Any) -> list[int]:
     return checked_ids(ids, "seeds")
 
 
-def _solved(scene: Scene, result: Result, cancel: Cancel) -> Solution:
+def _solved(scene: Scene, result: Result, cancel: Cancel) -> LayerCut:
     stop_if(cancel)
     with scene.explained():
         if scene.stacked and scene.settings.energy == "fitted":

@@ -15,7 +15,7 @@ from ...optimize.expansion import PottsEnergy, expand
 from ...optimize.nested import Bounds, NestedEnergy, labels_of, link_score, membership
 from ...priors.layered import nesting
 from ..common.result import Optimum
-from .scene import Scene, Solution
+from .scene import LayerCut, Scene
 
 
 @dataclass
@@ -97,7 +97,7 @@ class Cutter:
             except ValueError:  # the band is too narrow for the ties
                 sets = energy.solve(bounds, self.cancel)
 
-    def solution(self, sets: np.ndarray) -> Solution:
+    def solution(self, sets: np.ndarray) -> LayerCut:
         labels, mask = labels_of(sets), self.scene.mask
         terms = link_score(self.links, sets, mask)
         for name, cost in self.costs.items():

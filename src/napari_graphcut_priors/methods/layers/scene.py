@@ -19,12 +19,12 @@ from ...priors.layered.min_thickness import min_thickness
 from ..common.result import Optimum, Patch
 from .settings import LayersSettings
 
-Solution = tuple[np.ndarray, dict[str, float], Optimum]
+LayerCut = tuple[np.ndarray, dict[str, float], Optimum]
 """Labels that count from 0, their energy by term, and the kind of optimum."""
 
 
 @dataclass(frozen=True)
-class Frame:
+class Orientation:
     """How a scene lies in the caller's arrays."""
 
     box: Box
@@ -59,7 +59,7 @@ class Frame:
 
 @dataclass(frozen=True)
 class Scene:
-    frame: Frame
+    orientation: Orientation
     channels: np.ndarray
     spacing: tuple[float, ...]
     ids: list[int]
@@ -73,16 +73,16 @@ class Scene:
     """Costs by label, from the caller's probabilities."""
 
     @classmethod
-    def of(cls, frame: Frame, unturned: "Scene") -> "Scene":
+    def of(cls, orientation: Orientation, unturned: "Scene") -> "Scene":
         mask, given = unturned.mask, unturned.given
         return replace(
             unturned,
-            frame=frame,
-            spacing=tuple(unturned.spacing[axis] for axis in frame.order),
-            points=frame.turned_points(unturned.points),
-            channels=frame.turned(unturned.channels),
-            mask=None if mask is None else frame.turned(mask),
-            given=None if given is None else frame.turned(given),
+            orientation=orientation,
+            spacing=tuple(unturned.spacing[axis] for axis in orientation.order),
+            points=orientation.turned_points(unturned.points),
+            channels=orientation.turned(unturned.channels),
+            mask=None if mask is None else orientation.turned(mask),
+            given=None if given is None else orientation.turned(given),
         )
 
     @property
@@ -172,8 +172,10 @@ class Scene:
     def patches(self, labels: np.ndarray, where: np.ndarray | None) -> list[Patch]:
         patches = []
         for k, label in enumerate(self.ids):
-            mask = self.frame.restored(labels == k if where is None else (labels == k) & where)
-            if (patch := Patch(self.frame.box, mask, label).tight()).mask.size:
+            mask = self.orientation.restored(
+                labels == k if where is None else (labels == k) & where
+            )
+            if (patch := Patch(self.orientation.box, mask, label).tight()).mask.size:
                 patches.append(patch)
         return patches
 
@@ -184,7 +186,7 @@ class Scene:
             yield
         except Contradiction as error:
             places = " and ".join(
-                str(self.frame.restored_point(p)) for p in dict.fromkeys(error.places)
+                str(self.orientation.restored_point(p)) for p in dict.fromkeys(error.places)
             )
             outer, inner = self.ids[self.parents[error.level]], self.ids[error.level + 1]
             raise ValueError(

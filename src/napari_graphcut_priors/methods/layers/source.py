@@ -15,14 +15,14 @@ from ...mincut.links import check_memory
 from ..common.inputs import as_array, read_picture
 from ..common.marks import Marks, check_shape
 from ..common.result import Result
-from .scene import Frame, Scene, Solution
+from .scene import LayerCut, Orientation, Scene
 from .settings import LayersSettings
 
 MAX_LAYERS = 255
 
 
 @dataclass(frozen=True)
-class Source:
+class LayerInputs:
     picture: Picture
     spacing: tuple[float, ...]
     settings: LayersSettings
@@ -38,7 +38,7 @@ class Source:
         settings: LayersSettings,
         mask: Any = None,
         probabilities: Any = None,
-    ) -> "Source":
+    ) -> "LayerInputs":
         picture, _ = read_picture(image, "edge", spacing, channel_axis)
         ndim = len(picture.shape)
         if (axis := settings.stacked_along) is not None:
@@ -57,13 +57,13 @@ class Source:
         sizes = (1.0,) * ndim if spacing is None else tuple(map(float, spacing))
         return cls(picture, sizes, settings, mask, probabilities)
 
-    def plane(self, axis: int, z: int) -> "Source":
+    def plane(self, axis: int, z: int) -> "LayerInputs":
         """One slice of a stack, still unread."""
         position, picture, along = position_of(axis, z), self.picture, self.settings.stacked_along
         if along == axis:
             raise ValueError(f"stacked_along is {axis}, the axis of the slices. Pick another.")
         along = None if along is None else along - (along > axis)
-        return Source(
+        return LayerInputs(
             picture.slice(z, axis),
             self.spacing[:axis] + self.spacing[axis + 1 :],
             self.settings.model_copy(update={"stacked_along": along}),
@@ -75,21 +75,21 @@ class Source:
         self,
         marks: Marks,
         ids: list[int],
-        frame: Frame | None = None,
+        orientation: Orientation | None = None,
         like: np.ndarray | None = None,
     ) -> Scene:
-        """Without a `frame`, stacking goes the way of the marks, or of the labels `like`."""
+        """Without a `orientation`, stacking goes the way of the marks, or of the labels `like`."""
         shape, axis = self.picture.shape, self.settings.stacked_along
-        box, mask = frame.box if frame else boxes.whole(shape), None
+        box, mask = orientation.box if orientation else boxes.whole(shape), None
         if self.mask is not None:
             check_memory(2 * boxes.size_of(box))
             mask = np.asarray(self.mask[box]) != 0
             if not (held := mask[*(marks.coordinates - boxes.starts(box)).T]).all():
                 at = tuple(marks.coordinates[held.argmin()].tolist())
                 raise ValueError(f"seeds marks {at}, which is outside mask. Remove that mark.")
-            if frame is None and not mask.any():
+            if orientation is None and not mask.any():
                 raise ValueError("mask is empty. Set it where the layers are.")
-            if frame is None and self.settings.extent != "slice":
+            if orientation is None and self.settings.extent != "slice":
                 mask = mask[box := boxes.around_mask(mask)]
         channels = math.prod(self.picture.array.shape) // math.prod(shape)
         per_layer = 2 if axis is not None and self.probabilities is None else 24
@@ -98,16 +98,18 @@ class Source:
         points = marks.coordinates
         classes = np.searchsorted(np.array(ids, np.uint64), marks.ids.astype(np.uint64))
         given = self._costs(box)
-        if frame is None:
+        if orientation is None:
             flipped = False
             if axis is not None and (like is not None or given is not None):
                 flipped = falls(np.argmin(given, 0) if like is None else like, axis)  # type: ignore[arg-type]
             elif axis is not None:
                 flipped = layout.descends(points, classes, axis) > 0.5
-            frame = Frame(box, axis or 0, flipped)
+            orientation = Orientation(box, axis or 0, flipped)
         raw = self.picture.raw(box)
-        scene = Scene(frame, raw, self.spacing, ids, points, classes, self.settings, mask, given)
-        return Scene.of(frame, scene)
+        scene = Scene(
+            orientation, raw, self.spacing, ids, points, classes, self.settings, mask, given
+        )
+        return Scene.of(orientation, scene)
 
     def _costs(self, box: boxes.Box) -> np.ndarray | None:
         if self.probabilities is None:
@@ -133,7 +135,7 @@ def checked_ids(ids: list[int], name: str) -> list[int]:
     return ids
 
 
-def record(result: Result, scene: Scene, solution: Solution, position: Position) -> None:
+def record(result: Result, scene: Scene, solution: LayerCut, position: Position) -> None:
     """Add a scene's layers to a result, which is as good an optimum as its weakest part."""
     labels, terms, optimum = solution
     result.patches += [patch.lifted(position) for patch in scene.patches(labels, scene.mask)]

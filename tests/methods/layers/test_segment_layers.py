@@ -394,5 +394,5 @@ def test_borders_of_many_soft_objects_lie_halfway_up_their_slopes(monkeypatch):
         return ((gc.segment_layers(image, seeds).labels == 2) != truth).sum() / truth.sum()
 
     assert error() < 0.16
-    monkeypatch.setattr("napari_graphcut_priors.methods.layers.nested._HALFWAY", 0)
+    monkeypatch.setattr("napari_graphcut_priors.methods.layers.nested.energy._HALFWAY", 0)
     assert error() > 0.16

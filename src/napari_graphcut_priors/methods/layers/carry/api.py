@@ -9,21 +9,21 @@ from typing import Any
 import numpy as np
 from scipy import ndimage as ndi
 
-from ...base import boxes
-from ...base.control import Cancel, Progress, stop_if
-from ...base.planes import Plane, position_of
-from ...cues import strata
-from ...cues.density import Density
-from ..common.inputs import as_array
-from ..common.marks import Marks, as_ids, check_shape, on_plane
-from ..common.result import Result
-from .cutter import Cutter
-from .nested import border_weights, smoothed
-from .scene import Scene, Solution
-from .settings import LayersSettings
-from .source import Source, checked_ids, record
-from .stacked import fit
-from .stacked_problem import Stack
+from ....base import boxes
+from ....base.control import Cancel, Progress, stop_if
+from ....base.planes import Plane, position_of
+from ....cues import strata
+from ....cues.density import Density
+from ...common.inputs import as_array
+from ...common.marks import Marks, as_ids, check_shape, on_plane
+from ...common.result import Result
+from ..cutter import Cutter
+from ..nested.energy import border_weights, smoothed
+from ..scene import LayerCut, Scene
+from ..settings import LayersSettings
+from ..source import LayerInputs, checked_ids, record
+from ..stacked.problem import StackedProblem
+from ..stacked.rounds import fit
 
 _PULL = 0.25
 """The price per pixel of distance from where a layer was."""
@@ -45,7 +45,7 @@ def carry_layers(
     Slices with layers are kept, and must be labelled throughout. `settings` are those of
     `segment_layers`, with `stacked_along` an axis of the stack.
     """
-    source = Source.of(stack, spacing, channel_axis, LayersSettings.of(**settings))
+    source = LayerInputs.of(stack, spacing, channel_axis, LayersSettings.of(**settings))
     shape, labels = source.picture.shape, as_array(labels)
     check_shape(labels, shape, "labels")
     if len(shape) != 3 or not -3 <= axis < 3:
@@ -66,7 +66,7 @@ def carry_layers(
         known = plane(z)
         classes = np.searchsorted(np.array(ids, known.dtype), known).astype(np.uint8)
         scene = source.plane(axis, z).scene(Marks(np.empty((0, 2))), ids, like=classes)
-        return scene, scene.frame.turned(classes)
+        return scene, scene.orientation.turned(classes)
 
     dtype = np.result_type(*(found[z].dtype for z in starts))
     result = Result(shape, dtype, "band", base=labels)
@@ -75,7 +75,7 @@ def carry_layers(
 
 
 def carry(
-    source: Source,
+    source: LayerInputs,
     axis: int,
     starts: Sequence[int],
     start: Callable[[int], tuple[Scene, np.ndarray]],
@@ -94,7 +94,7 @@ def carry(
             for next_z in way:
                 stop_if(cancel)
                 here = on_plane(marks, axis, next_z)
-                scene = source.plane(axis, next_z).scene(here, before.ids, before.frame)
+                scene = source.plane(axis, next_z).scene(here, before.ids, before.orientation)
                 with scene.explained():
                     solution = _carried(scene, before, labels, cancel)
                 record(result, scene, solution, position_of(axis, next_z))
@@ -103,7 +103,7 @@ def carry(
                     progress(done, total)
 
 
-def _carried(scene: Scene, before: Scene, labels: np.ndarray, cancel: Cancel) -> Solution:
+def _carried(scene: Scene, before: Scene, labels: np.ndarray, cancel: Cancel) -> LayerCut:
     """The layers of `scene`, given the `labels` of the neighbouring slice `before`."""
     if scene.stacked:
         return _carried_surfaces(scene, before, labels, cancel)
@@ -121,7 +121,7 @@ def _carried(scene: Scene, before: Scene, labels: np.ndarray, cancel: Cancel) ->
     return cutter.solution(cutter.cut())
 
 
-def _carried_surfaces(scene: Scene, before: Scene, labels: np.ndarray, cancel: Cancel) -> Solution:
+def _carried_surfaces(scene: Scene, before: Scene, labels: np.ndarray, cancel: Cancel) -> LayerCut:
     labels = np.maximum.accumulate(labels if before.mask is None else labels * before.mask, axis=0)
     depth, width = labels.shape
     heights = np.array([(labels <= k).sum(axis=0) for k in range(scene.count - 1)])
@@ -137,6 +137,6 @@ def _carried_surfaces(scene: Scene, before: Scene, labels: np.ndarray, cancel: C
     points = np.column_stack([rows.ravel(), np.tile(columns, scene.count)])
     hints = points, np.arange(scene.count).repeat(len(columns))
     settings = scene.settings.model_copy(update={"nearness": 0.0})
-    stack = Stack(replace(scene, settings=settings), hints, cancel)
-    stack.follow(guides)
-    return fit(stack, guides, first_round=2)
+    problem = StackedProblem(replace(scene, settings=settings), hints, cancel)
+    problem.follow(guides)
+    return fit(problem, guides, first_round=2)

@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from ...base.control import Cancel
-from ...cues import strata
-from ...image.filters import blur
-from ...optimize.surfaces import SurfaceEnergy
-from .feature_choice import feature_sets
-from .scene import Scene
+from ....base.control import Cancel
+from ....cues import strata
+from ....image.filters import blur
+from ....optimize.surfaces import SurfaceEnergy
+from ..feature_choice import feature_sets
+from ..scene import Scene
 
 
 def flat(array: np.ndarray) -> np.ndarray:
@@ -18,7 +18,7 @@ def flat(array: np.ndarray) -> np.ndarray:
 
 
 @dataclass
-class Stack:
+class StackedProblem:
     """Arrays by column keep the lateral shape; the solver's are flat."""
 
     scene: Scene

@@ -6,23 +6,23 @@ and cuts on every few columns. The last cut takes all columns and all rules.
 
 import numpy as np
 
-from ...base.control import Cancel
-from ...optimize.surfaces import labels_below
-from .scene import Scene, Solution
-from .stacked_problem import Stack
-from .surface_energy import ROUNDS, Round
+from ....base.control import Cancel
+from ....optimize.surfaces import labels_below
+from ..scene import LayerCut, Scene
+from .energy import ROUNDS, SurfaceFit
+from .problem import StackedProblem
 
 _STRIDE = 6
 _COLUMNS = 800
 """The most that a round before the last takes, which matters in a volume."""
 
 
-def segment_stacked(scene: Scene, cancel: Cancel) -> Solution:
+def segment_stacked(scene: Scene, cancel: Cancel) -> LayerCut:
     hints = scene.points, scene.classes
     if scene.given is not None:
         hints = _likeliest(scene.given)
-    stack = Stack(scene, hints, cancel)
-    return fit(stack, stack.first_guides())
+    problem = StackedProblem(scene, hints, cancel)
+    return fit(problem, problem.first_guides())
 
 
 def _likeliest(costs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -35,19 +35,19 @@ def _likeliest(costs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     )
 
 
-def fit(stack: Stack, guides: np.ndarray, first_round: int = 0) -> Solution:
-    strides = np.maximum(np.rint(_STRIDE * stack.wide), 1).astype(int)
-    while np.prod(counts := stack.lateral / strides) > _COLUMNS:
-        strides[np.argmax(counts / np.sqrt(stack.lateral))] += 1
+def fit(problem: StackedProblem, guides: np.ndarray, first_round: int = 0) -> LayerCut:
+    strides = np.maximum(np.rint(_STRIDE * problem.wide), 1).astype(int)
+    while np.prod(counts := problem.lateral / strides) > _COLUMNS:
+        strides[np.argmax(counts / np.sqrt(problem.lateral))] += 1
     for number in range(first_round, ROUNDS):
-        round_ = Round(stack, guides, strides, number)
-        guides = round_.next_guides(round_.cut())
+        surfaces = SurfaceFit(problem, guides, strides, number)
+        guides = surfaces.next_guides(surfaces.cut())
     last, exact = (
-        Round(stack, guides, np.ones_like(strides), ROUNDS),
-        stack.scene.settings.exact,
+        SurfaceFit(problem, guides, np.ones_like(strides), ROUNDS),
+        problem.scene.settings.exact,
     )
     heights = last.cut(exact)
-    labels = labels_below(heights.reshape(guides.shape), stack.depth)
+    labels = labels_below(heights.reshape(guides.shape), problem.depth)
     terms = last.energy.score(heights)
     for cliques in last.cliques:
         terms["cliques"] = cliques.score(labels > k for k in range(len(heights)))

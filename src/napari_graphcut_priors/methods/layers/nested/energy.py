@@ -6,17 +6,17 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage as ndi
 
-from ...base import boxes
-from ...base.control import Cancel, stop_if
-from ...cues import features, layout
-from ...cues.density import Density
-from ...image.filters import blur
-from ...mincut import Offset, Sites
-from ...optimize.nested import membership
-from ...priors import Contrast
-from .cutter import Cutter
-from .feature_choice import feature_sets, spread
-from .scene import Scene, Solution
+from ....base import boxes
+from ....base.control import Cancel, stop_if
+from ....cues import features, layout
+from ....cues.density import Density
+from ....image.filters import blur
+from ....mincut import Offset, Sites
+from ....optimize.nested import membership
+from ....priors import Contrast
+from ..cutter import Cutter
+from ..feature_choice import feature_sets, spread
+from ..scene import LayerCut, Scene
 
 _TAILS = 0.15
 _MANY_TAILS = 0.6
@@ -30,7 +30,7 @@ _ROUND = 2.0
 _MIRROR = 3.0
 
 
-def segment_nested(scene: Scene, cancel: Cancel) -> tuple[Solution, int]:
+def segment_nested(scene: Scene, cancel: Cancel) -> tuple[LayerCut, int]:
     """Also returns how many pixels were dropped after the cut."""
     settings, points, classes = scene.settings, scene.points, scene.classes
     if settings.energy == "thesis":

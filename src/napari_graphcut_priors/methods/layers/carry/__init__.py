@@ -1,0 +1,1 @@
+"""Layers carried from one slice of a stack to the next."""

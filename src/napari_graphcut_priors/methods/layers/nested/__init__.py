@@ -1,0 +1,1 @@
+"""Layers of any shape: rings, shells and trees of regions."""

@@ -1,0 +1,1 @@
+"""Layers that follow each other along an axis, as ordered surfaces."""
