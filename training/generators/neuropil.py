@@ -54,30 +54,34 @@ def inset_of(labels):
 
 
 def with_organelles(rng, dark, labels, inset, width):
-    """Mitochondria, vesicles, granules and scraps of reticulum. 1 is as dark as a membrane."""
+    """Mitochondria, vesicles, granules and scraps of reticulum. 1 is as dark as a membrane.
+
+    Also returns an id for each mitochondrion.
+    """
     deep = np.argwhere(inset > 2.5 * width)
+    bodies = np.zeros(SHAPE, np.int32)
     if not len(deep):
-        return dark
-    bodies, usual, y, x = np.zeros(SHAPE, bool), rng.uniform(0.35, 1.2), *np.indices(SHAPE)
+        return dark, bodies
+    usual, y, x = rng.uniform(0.35, 1.2), *np.indices(SHAPE)
     cristae = rng.uniform(0, 0.45)
     for y0, x0 in rng.choice(deep, rng.integers(0, 2 + len(deep) // int(150 * width**2))):
         radius = min(inset[y0, x0] * rng.uniform(0.5, 1.1), width * rng.uniform(3, 14))
-        rows, columns = next(ovals(rng, [radius], 2.5, lambda: (y0, x0)))  # noqa: B023
-        fits = (labels[rows, columns] == labels[y0, x0]) & ~bodies[rows, columns]
+        rows, columns = next(ovals(rng, [radius], 4, lambda: (y0, x0)))  # noqa: B023
+        fits = (labels[rows, columns] == labels[y0, x0]) & (bodies[rows, columns] == 0)
         fits &= inset[rows, columns] > width * rng.uniform(0.5, 1.6)
         body = np.zeros(SHAPE, bool)
         body[rows[fits], columns[fits]] = True
-        body = blur(body, 0.3 * radius) > 0.6
+        body = (blur(body, 0.3 * radius) > 0.6) & (bodies == 0)
         turn, period = rng.uniform(0, np.pi), width * rng.uniform(1.2, 3)
         phase = (y * np.sin(turn) + x * np.cos(turn))[body] / period
         phase += between(rng, 0.15, 1) * field(rng, width * rng.uniform(2, 6))[body]
         folds = np.sin(2 * np.pi * phase) + rng.uniform(0, 1) * field(rng, 1.5 * width)[body]
         dark[body] = usual + rng.normal(0, 0.1) + cristae * folds.clip(-2, 1)
-        bodies |= body
-    envelope = bodies & (ndi.distance_transform_edt(bodies) < width * rng.uniform(0.5, 1.1))
+        bodies[body] = bodies.max() + 1
+    envelope = (bodies > 0) & (inset_of(bodies) - 0.5 < width * rng.uniform(0.5, 1.1))
     dark[envelope] = max(usual, rng.uniform(0.5, 1.1))
 
-    room = (inset > 1.3 * width) & ~bodies
+    room = (inset > 1.3 * width) & (bodies == 0)
     for _ in range(rng.integers(1, 4)):
         radius, hollow = width * between(rng, 0.4, 1.8), rng.random() < 0.6
         crowded = (rng.random(labels.max() + 1) < rng.uniform(0.1, 0.8))[labels]
@@ -92,11 +96,15 @@ def with_organelles(rng, dark, labels, inset, width):
         curves = np.exp(-((wave / (half * np.hypot(*np.gradient(wave)) + 1e-6)) ** 2))
         scraps = np.clip(3 * (field(rng, width * rng.uniform(2, 6)) - rng.uniform(0.3, 2)), 0, 1)
         dark += rng.uniform(0.2, 0.8) * curves * scraps * room
-    return dark
+    return dark, bodies
 
 
 def painted(rng):
-    width = rng.uniform(2.5, 5)
+    return *with_mitochondria(rng, rng.uniform(2.5, 5))[:2], "dark"
+
+
+def with_mitochondria(rng, width):
+    """An image whose membranes are `width` pixels wide, its cells, and its mitochondria."""
     labels, glia = cells(rng, width)
     inset, count = inset_of(labels), labels.max() + 1
     shade = rng.normal(0, rng.uniform(0, 0.1), count)
@@ -105,7 +113,7 @@ def painted(rng):
     for grain in (between(rng, 0.3, 1.2), between(rng, 1, 4)):
         roughness = between(rng, 0.4, 1.3, count)[labels] * rng.uniform(0.02, 0.2)
         dark += roughness * np.maximum(field(rng, max(grain * width, 1)), -1)
-    dark = with_organelles(rng, dark, labels, inset, width)
+    dark, bodies = with_organelles(rng, dark, labels, inset, width)
 
     half = width / 2 * np.exp(rng.uniform(0.05, 0.3) * field(rng, 8 * width))
     if rng.random() < 0.1:  # myelin
@@ -126,7 +134,7 @@ def painted(rng):
     dark = blur(dark, width * rng.uniform(0.05, 0.35))
     noise = rng.uniform(0, 0.25) * blur(rng.normal(size=SHAPE), rng.uniform(0, 0.8))
     dark += noise * (1 + rng.uniform(-0.3, 1) * dark.clip(0, 1))
-    return (200 - 120 * dark).clip(0, 255), labels * (inset > half), "dark"
+    return (200 - 120 * dark).clip(0, 255), labels * (inset > half), bodies
 
 
 def fibres(rng):
