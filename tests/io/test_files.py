@@ -16,13 +16,14 @@ import tifffile
 import zarr
 from PIL import Image
 
+from napari_graphcut_priors.image.geometry import Geometry
 from napari_graphcut_priors.io import files, formats
 from napari_graphcut_priors.io.arrays import LazyArray
-from napari_graphcut_priors.io.files import FileImage, Layout
+from napari_graphcut_priors.io.files import Layout
 
 STACK = np.random.default_rng(0).integers(0, 3000, (12, 20, 30)).astype(np.uint16)
 GREY = (STACK[0] % 256).astype(np.uint8)
-SIZED = FileImage(STACK, "ZYX", {"Z": 2.0, "Y": 0.5, "X": 0.25}, "µm")
+SIZED = Geometry.of("ZYX", (2, 0.5, 0.25), ["µm"] * 3)
 
 
 @pytest.fixture(autouse=True)
@@ -104,6 +105,7 @@ def ours(path):
         ("a.nii.gz", nifti),
         ("a.tif", ours),
         ("a.ome.zarr", ours),
+        ("a.nii.gz", ours),
         ("slices", folder),
         ("a.tif", page_by_page),
     ],
@@ -163,7 +165,7 @@ def test_colours_keep_their_bits_and_are_no_labels():
 @pytest.mark.parametrize("name", ["a.tif", "a.zarr"])
 def test_ids_are_exact(name, lazy):
     ids = np.array([[0, 2**24, 2**24 + 1, 2**53 + 1, 2**64 - 1]] * 2, np.uint64)
-    files.write_image(Path(name), ids, FileImage(ids, "YX", {"Y": 4.6, "X": 4.6}, "nm"))
+    files.write_image(Path(name), ids, Geometry.of("YX", (4.6, 4.6), ("nm", "nm")))
     read = files.open_labels(Path(name))
     assert (read.array[0].tolist(), read.spacing, read.unit) == (ids[0].tolist(), (4.6, 4.6), "nm")
     with pytest.raises(ValueError, match=r"\.zarr"):

@@ -1,6 +1,5 @@
 """Doing a saved annotation's gestures again, with no window."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +27,7 @@ def replay(path: Path | str, image: Any, labels: Any = None) -> Document:
     """
     manifest = read_manifest(path := Path(path))
     shape = tuple(manifest["shape"])
-    picture = Image(image, tuple(manifest["spacing"]))
+    picture = Image.from_json(image, manifest["image"])
     if picture.shape != shape or len(image.shape) > len(shape) + 1:
         raise ValueError(f"image has shape {image.shape}, but the annotation has {shape}.")
     if (labels is None) != manifest["began blank"] or (
@@ -36,7 +35,6 @@ def replay(path: Path | str, image: Any, labels: Any = None) -> Document:
     ):
         began = "blank, so give none" if manifest["began blank"] else f"with some of shape {shape}"
         raise ValueError(f"labels must be what the annotation began with. It began {began}.")
-    picture = replace(picture, colour=len(image.shape) > len(shape))
     doc = Document(picture, None if labels is None else np.array(labels))
     tools: dict[str, Tool] = {}
     errors: list[Exception] = []

@@ -7,9 +7,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from ..image.geometry import Geometry
+from ..image.units import ARBITRARY, MICROMETRES, factor, unit_of
 from ..io import files
 from ..io.formats import has_suffix
-from ..io.image import ARBITRARY, MICROMETRES, unit_of
 from ..io.text import POINT_LISTS
 from ..io.writing import check_image_name
 from ..methods.common.settings import Settings, TissueSettings
@@ -21,6 +24,8 @@ _PANELS: dict[str, tuple[str, Any]] = {
     "ShapesOptions": ("RegionsChoices", None),
 }
 """Where a command's settings have another name in a panel: that name, and the fields in common."""
+_LENGTHS = ("min_thickness", "max_thickness")
+"""The saved settings that hold a length for each id, in the units of their image."""
 
 
 def add_image_options(parser: ArgumentParser) -> None:
@@ -31,7 +36,7 @@ def add_image_options(parser: ArgumentParser) -> None:
         help="TIFF, PNG, JPEG, OME-Zarr, HDF5, MRC, NIfTI, or a folder of slices.",
     )
     parser.add_argument(
-        "-o", "--output", type=Path, required=True, metavar="OUT", help="A .tif or a .zarr."
+        "-o", "--output", type=Path, required=True, metavar="OUT", help="A .tif, .zarr or .nii.gz."
     )
     parser.add_argument("-q", "--quiet", action="store_true", help="Print only errors.")
     add_layout_options(parser)
@@ -85,7 +90,7 @@ def _selection(text: str) -> tuple[str, int]:
 
 
 def _unit(text: str) -> str:
-    if (unit := unit_of(text)) is None:
+    if (unit := unit_of(text)) not in MICROMETRES:
         raise ArgumentTypeError(f"give um or one of {', '.join(MICROMETRES)}, not {text!r}")
     return unit
 
@@ -193,10 +198,40 @@ def from_panel(options: Namespace, kind: type[Settings]) -> dict[str, Any]:
     manifest = read_manifest(options.settings)
     panel, shared = _PANELS.get(kind.__name__, (kind.__name__, None))
     saved = manifest["settings"].get(panel, {})
+    then = Geometry.from_json(manifest["image"]["geometry"])
     if width := saved.get("membrane_width"):
         # In pixels, unless --spacing is given.
-        saved["membrane_width"] = width / min(manifest["spacing"]) * min(options.spacing or [1])
+        saved["membrane_width"] = width / min(then.spacing) * min(options.spacing or [1])
+    for name in _LENGTHS:
+        if saved.get(name) and name in kind.model_fields and getattr(options, name) is None:
+            by = _conversion(options, then, saved.get("stacked_along"))
+            saved[name] = {label: length * by for label, length in saved[name].items()}
     return {name: value for name, value in saved.items() if shared is None or name in shared}
+
+
+def _conversion(options: Namespace, then: Geometry, along: int | None) -> float:
+    """What turns lengths that were set on an image with that geometry into the command's units.
+
+    If only one of the two images has a pixel size, their pixels are taken to be alike.
+    """
+    now = input_image(options).geometry
+    if now.unit in MICROMETRES and then.unit in MICROMETRES:
+        return factor(then.unit, now.unit)
+    if options.spacing and then.unit:
+        return 1.0
+    pairs = zip(now.spacing[::-1], then.spacing[::-1], strict=False)
+    ratios = [new / old for new, old in pairs]
+    if now.unit == then.unit or np.allclose(ratios, 1):
+        return 1.0
+    if not (now.unit and then.unit):
+        if along is not None and (from_last := len(then.axes) - 1 - along) in range(len(ratios)):
+            return ratios[from_last]
+        if np.isclose(ratios[0], ratios[1]):
+            return ratios[0]
+    raise ValueError(
+        f"The thickness limits in {options.settings} were set on an image with {then}, and "
+        f"{options.image} has {now}. Give --spacing in the limits' unit, or give them as options."
+    )
 
 
 def given_settings(options: Namespace, kind: type[Settings]) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Arrays that read from a file only the window that is asked for."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -75,3 +75,20 @@ def stacked(count: int, part: Callable[[int], Any]) -> LazyArray:
 
     first = part(0)
     return LazyArray((count, *first.shape), first.dtype, read)
+
+
+def flipped(source: Any, axes: Collection[int]) -> LazyArray:
+    """`source`, backwards along `axes`."""
+
+    def read(index: Index) -> np.ndarray:
+        mirrored, again = list(index), []
+        for axis, part in enumerate(index):
+            if axis in axes:
+                span: Any = range(source.shape[axis])[::-1][part]
+                is_slice = isinstance(part, slice)
+                mirrored[axis] = slice(span[-1], span[0] + 1, -span.step) if is_slice else span
+            if isinstance(part, slice):
+                again.append(slice(None, None, -1 if axis in axes else 1))
+        return np.asarray(source[tuple(mirrored)])[tuple(again)]
+
+    return LazyArray(tuple(source.shape), np.dtype(source.dtype), read)

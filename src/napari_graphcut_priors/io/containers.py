@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -10,16 +11,20 @@ import numpy as np
 
 from ..base.blocks import Blocks
 from ..base.stored import filled_blocks
-from .image import UNIT_NAMES, UNNAMED, FileImage
+from ..image.geometry import SPACE, UNNAMED, Geometry, letters
+from ..image.units import NAMES, TIMES
+from .image import StoredImage
 
-_LETTERS = {"z": "Z", "y": "Y", "x": "X", "t": "T", "time": "T", "c": "C", "channel": "C"}
+_TYPES = {"T": "time", "C": "channel"} | dict.fromkeys(SPACE, "space")
+_ORIENTATION = "graphcut-priors orientation"
+"""An attribute of ours, since OME-Zarr 0.5 has no rotations."""
 
 
 def is_zarr(path: Path) -> bool:
     return any((path / name).is_file() for name in ("zarr.json", ".zarray", ".zgroup"))
 
 
-def read_hdf5(h5py: Any, path: Path, inner: str) -> FileImage:
+def read_hdf5(h5py: Any, path: Path, inner: str) -> StoredImage:
     file = h5py.File(path, "r")  # stays open for as long as its dataset is in use
     if inner and inner not in file:
         raise ValueError(f"it holds nothing named {inner}")
@@ -27,7 +32,7 @@ def read_hdf5(h5py: Any, path: Path, inner: str) -> FileImage:
     return _described(dataset, [axis.label for axis in dataset.dims])
 
 
-def read_zarr(path: Path) -> FileImage:
+def read_zarr(path: Path) -> StoredImage:
     import zarr  # slow to import
 
     node: Any = zarr.open(path, mode="r")
@@ -51,21 +56,26 @@ def _ome(node: Any) -> Any:
     return node.attrs.get("ome", node.attrs)
 
 
-def _level(array: Any, pyramid: dict[str, Any], level: dict[str, Any]) -> FileImage:
+def _level(array: Any, pyramid: dict[str, Any], level: dict[str, Any]) -> StoredImage:
     axes = [a if isinstance(a, dict) else {"name": a} for a in pyramid.get("axes", "tczyx")]
-    scale = np.ones(len(axes))
-    for owner in (pyramid, level):
+    scale, origin = np.ones(len(axes)), np.zeros(len(axes))
+    for owner in (level, pyramid):
         for step in owner.get("coordinateTransformations", []):
             scale *= step.get("scale", 1)
-    letters = _letters([axis["name"] for axis in axes], array.ndim)
-    lengths = {a: (n, axis.get("unit")) for a, n, axis in zip(letters, scale, axes, strict=False)}
-    return FileImage.of(array, letters, lengths)
+            origin = origin * step.get("scale", 1) + step.get("translation", 0)
+    kinds = {"time": "t", "channel": "c"}
+    names = _letters([kinds.get(axis.get("type", ""), axis["name"]) for axis in axes], len(axes))
+    described = Geometry.of(names, scale.tolist(), [a.get("unit") for a in axes], origin.tolist())
+    if rows := array.attrs.get(_ORIENTATION):
+        described = replace(described, orientation=tuple(map(tuple, rows)))
+    own = described.axes if len(axes) == array.ndim else UNNAMED * array.ndim
+    return StoredImage(array, own, described, in_order=UNNAMED in names, is_located=True)
 
 
 def _letters(names: Any, ndim: int) -> str:
     if names is None or len(names) != ndim:
         return UNNAMED * ndim
-    return "".join(_LETTERS.get(_text(name).lower(), UNNAMED) for name in names)
+    return letters([_text(name) for name in names])
 
 
 def _text(value: Any) -> str:
@@ -90,37 +100,50 @@ def _only_image(node: Any, path: Path) -> Any:
     return found.popitem()[1]
 
 
-def _described(array: Any, names: Any) -> FileImage:
+def _described(array: Any, names: Any) -> StoredImage:
     """By the attributes that ilastik, Fiji's HDF5 plugin and connectomics tools write."""
     attributes = array.attrs
-    if "axistags" in attributes:
-        names = [axis["key"] for axis in json.loads(attributes["axistags"])["axes"]]
-    elif "axes" in attributes:
-        names = attributes["axes"]
+    tags = json.loads(attributes["axistags"])["axes"] if "axistags" in attributes else []
+    names = [tag["key"] for tag in tags] or attributes.get(
+        "axes", attributes.get("axis_names", names)
+    )
     axes = _letters(_text(names) if isinstance(names, bytes) else names, array.ndim)
-    for key in ("element_size_um", "resolution", "voxel_size"):
-        if key in attributes:
-            sizes = np.ravel(attributes[key]).tolist()
-            units = np.ravel(attributes.get("units", attributes.get("unit", "")))
-            unit = "µm" if key == "element_size_um" else _text(units[-1])
-            spatial = [axis for axis in axes if axis in "ZYX"]
-            order = spatial if len(spatial) == len(sizes) else "ZYX"
-            lengths = {a: (size, unit) for a, size in zip(order[::-1], sizes[::-1], strict=False)}
-            return FileImage.of(array, axes, lengths)
-    return FileImage(array, axes)
+    if "element_size_um" in attributes:
+        sizes = np.ravel(attributes["element_size_um"]).tolist()[-3:]
+        described = Geometry.of(SPACE[-len(sizes) :], sizes, ["µm"] * len(sizes))
+        return StoredImage(array, axes, described)
+    tagged = [tag.get("resolution", 0) for tag in tags]
+    sizes = np.ravel(attributes.get("resolution", attributes.get("voxel_size", tagged))).tolist()
+    if len(sizes) == 1:
+        sizes *= min(array.ndim, len(SPACE))
+    units = attributes.get("units", attributes.get("unit", attributes.get("axis_units", "")))
+    units = [_text(unit) for unit in np.ravel(units)]
+    units = units if len(units) == len(sizes) else (units[-1:] or [""]) * len(sizes)
+    offset = np.ravel(attributes.get("offset", [])).tolist()
+    origin = offset if len(offset) == len(sizes) else None
+    described = Geometry.of(UNNAMED * len(sizes), sizes, units, origin)
+    if len(sizes) == array.ndim and "T" not in axes:  # a unit of time names its axis
+        axes = "".join(
+            new if a == UNNAMED else a for a, new in zip(axes, described.axes, strict=True)
+        )
+    return StoredImage(array, axes, described, in_order=True)
 
 
-def write_zarr(path: Path, image: FileImage, name: str) -> None:
+def write_zarr(path: Path, source: Any, geometry: Geometry, name: str) -> None:
     """As OME-Zarr 0.5, in one level, because napari cannot edit the labels of a pyramid."""
     import zarr
 
-    source, axes = image.array, []
-    for axis in image.axes:
-        axes.append({"name": axis.lower(), "type": "time" if axis == "T" else "space"})
-        if axis != "T" and axis in image.sizes and image.unit in UNIT_NAMES:
-            axes[-1]["unit"] = UNIT_NAMES[image.unit]
-    scale = [1.0 if axis == "T" else image.sizes.get(axis, 1.0) for axis in image.axes]
-    level = {"path": "0", "coordinateTransformations": [{"type": "scale", "scale": scale}]}
+    axes, scale = [], list(geometry.scale)
+    for at, (axis, unit) in enumerate(zip(geometry.axes, geometry.units, strict=True)):
+        axes.append({"name": axis.lower(), "type": _TYPES[axis]})
+        if axis == "C" or (axis == "T") != (unit in TIMES):
+            scale[at] = 1.0
+        elif unit in NAMES:
+            axes[-1]["unit"] = NAMES[unit]
+    steps: list[Any] = [{"type": "scale", "scale": scale}]
+    if any(geometry.origin):
+        steps.append({"type": "translation", "translation": geometry.origin})
+    level = {"path": "0", "coordinateTransformations": steps}
     ome: dict[str, Any] = {
         "version": "0.5",
         "multiscales": [{"name": name, "axes": axes, "datasets": [level]}],
@@ -133,6 +156,7 @@ def write_zarr(path: Path, image: FileImage, name: str) -> None:
         dtype=source.dtype,
         chunks=(1,) * (len(axes) - 2) + tuple(min(size, 1024) for size in source.shape[-2:]),
         dimension_names=[axis["name"] for axis in axes],
+        attributes={_ORIENTATION: geometry.orientation} if geometry.orientation else None,
     )
     chunks = Blocks(array.shape, array.chunks)
     for box in map(chunks.box, sorted(filled_blocks(source, chunks))):

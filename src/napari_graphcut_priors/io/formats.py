@@ -1,17 +1,25 @@
 """Opens any supported file as it is stored. Each format's library is imported on first use."""
 
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from .arrays import LazyArray, stacked
+from ..base.memory import SMALLER, require
+from ..base.stored import filled_blocks
+from ..image.geometry import Geometry
+from .arrays import Index, LazyArray
 from .containers import is_zarr, read_hdf5, read_zarr
-from .image import UNNAMED, FileImage
+from .folders import read_folder
+from .image import StoredImage
 from .tiff import read_tiff
+from .volumes import read_mrc, read_nifti
 
 LAZY_FROM = 64 * 2**20
 """In bytes. Smaller images are quicker to read whole than window by window."""
@@ -22,6 +30,8 @@ PICTURES = (".png", ".bmp", *JPEG)
 HDF5 = (".h5", ".hdf5", ".hdf")
 MRC = (".mrc", ".mrcs", ".map", ".rec", ".st", ".mrc.gz", ".map.gz")
 NIFTI = (".nii", ".nii.gz")
+
+_PILLOW = threading.Lock()
 
 
 def has_suffix(path: Path, suffixes: str | tuple[str, ...]) -> bool:
@@ -38,44 +48,90 @@ def on_disk(path: Path) -> Path:
     return next((p for p in path.parents if has_suffix(p, HDF5) and p.is_file()), path)
 
 
-def read_stored(path: Path, is_labels: bool) -> FileImage:
+def read_stored(path: Path, is_labels: bool, position: int | None = None) -> StoredImage:
+    """`position` is the only index that will be used along an axis R."""
     if not on_disk(path).exists():
         raise FileNotFoundError(f"{path} does not exist.")
+    with _naming(path):
+        stored = _read(path, is_labels, position)
+    source = stored.array
+
+    def read(index: Index) -> Any:
+        with _naming(path):
+            return source[index]
+
+    shape, filled = tuple(map(int, source.shape)), partial(filled_blocks, source)
+    return replace(stored, array=LazyArray(shape, np.dtype(source.dtype), read, filled))
+
+
+def geometry_in_header(path: Path, shape: tuple[int, ...]) -> Geometry | None:
+    """Of a TIFF or a Zarr that another reader has opened, if it has that `shape`, colours apart."""
+    with suppress(OSError):
+        return _geometry_in_header(path, path.stat().st_mtime_ns, shape)
+    return None
+
+
+@lru_cache(32)
+def _geometry_in_header(path: Path, _modified: int, shape: tuple[int, ...]) -> Geometry | None:
+    with suppress(ValueError), _naming(path):
+        stored = read_zarr(path) if path.is_dir() else read_tiff(path, False, 0, 0)
+        sizes = list(enumerate(stored.array.shape))
+        # The layer may be the first of several positions, or one of the channels.
+        for left_out in ("", "S", "R", "RS", "RSC"):
+            kept = [(at, size) for at, size in sizes if stored.axes[at] not in left_out]
+            if tuple(size for _, size in kept) == shape:
+                return stored.geometry(stored.axes.replace("S", "C")).part([at for at, _ in kept])
+    return None
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
     try:
-        return _read(path, is_labels)
+        yield
     except MemoryError:
         raise
     except Exception as error:  # each library has its own errors for a damaged file
-        raise ValueError(f"{path} cannot be read: {str(error).rstrip('.')}.") from error
+        why = " ".join(str(error).split()).rstrip(".") or "it is damaged"
+        raise ValueError(f"{path} cannot be read: {why}.") from error
 
 
-def _read(path: Path, is_labels: bool) -> FileImage:
+def _read(path: Path, is_labels: bool, position: int | None) -> StoredImage:
+    if path.is_dir() and is_zarr(path):
+        return read_zarr(path)
     if path.is_dir():
-        return read_zarr(path) if is_zarr(path) else _read_folder(path, is_labels)
+        planes = [p for p in path.iterdir() if has_suffix(p, TIFF + PICTURES) and p.name[0] != "."]
+        return read_folder(planes, partial(read_stored, is_labels=is_labels))
     if has_suffix(file := on_disk(path), HDF5):
-        return read_hdf5(_extra("h5py"), file, "/".join(path.relative_to(file).parts))
+        return read_hdf5(extra("h5py"), file, "/".join(path.relative_to(file).parts))
     if has_suffix(path, TIFF):
-        return read_tiff(path, is_labels, LAZY_FROM)
+        return read_tiff(path, is_labels, LAZY_FROM, position)
     if has_suffix(path, MRC):
-        return _read_mrc(path)
+        return read_mrc(extra("mrcfile"), path)
     if has_suffix(path, NIFTI):
-        return _read_nifti(path)
+        return read_nifti(extra("nibabel"), path)
     return _read_picture(path, is_labels)
 
 
-def _extra(name: str) -> Any:
+def extra(name: str) -> Any:
     try:
         return import_module(name)
     except ImportError:
         raise ValueError(f"this format needs {name}, which `pip install {name}` adds") from None
 
 
-def _read_picture(path: Path, is_labels: bool) -> FileImage:
+def _read_picture(path: Path, is_labels: bool) -> StoredImage:
     from PIL import Image
 
     if is_labels and has_suffix(path, JPEG):
         raise ValueError("JPEG compression changes ids. Save labels and marks as PNG or TIFF")
-    with Image.open(path) as picture:
+    with _PILLOW:  # its limit on pixels is a web server's. Ours is the free memory
+        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        try:
+            picture = Image.open(path)
+        finally:
+            Image.MAX_IMAGE_PIXELS = limit
+    with picture:
+        require(4 * picture.width * picture.height * len(picture.getbands()), "it", SMALLER)
         if picture.format == "PNG" and picture.mode in ("RGB", "RGBA"):
             import imagecodecs
 
@@ -84,56 +140,4 @@ def _read_picture(path: Path, is_labels: bool) -> FileImage:
             array = np.array(picture.convert("RGB"))
         else:
             array = np.array(picture)
-    return FileImage(array, "YXS"[: array.ndim])
-
-
-def _read_folder(path: Path, is_labels: bool) -> FileImage:
-    from natsort import natsorted, ns
-
-    found = [p for p in path.iterdir() if has_suffix(p, TIFF + PICTURES) and p.name[0] != "."]
-    if not (slices := natsorted(found, key=lambda p: p.stem, alg=ns.IGNORECASE)):
-        raise ValueError("the folder holds no TIFF, PNG or JPEG slices, and is no Zarr")
-    if len({"".join(c for c in p.stem.lower() if not c.isdigit()) for p in slices}) > 1:
-        raise ValueError(
-            "the names of its images differ in more than their numbers, so they may not be one "
-            "stack. Keep one stack's slices in a folder of their own"
-        )
-    first = read_stored(slices[0], is_labels)
-
-    @lru_cache(4)
-    def part(at: int) -> Any:
-        array = (read_stored(slices[at], is_labels) if at else first).array
-        if (array.shape, array.dtype) != (first.array.shape, first.array.dtype):
-            raise ValueError(
-                f"{slices[at]} is {array.dtype} of shape {array.shape}, but {slices[0].name} is "
-                f"{first.array.dtype} of shape {first.array.shape}. Give slices that are alike."
-            )
-        return array
-
-    sizes = {axis: size for axis, size in first.sizes.items() if axis in first.axes}
-    return replace(first, array=stacked(len(slices), part), axes=UNNAMED + first.axes, sizes=sizes)
-
-
-def _read_mrc(path: Path) -> FileImage:
-    mrcfile = _extra("mrcfile")
-    with (mrcfile.open if has_suffix(path, ".gz") else mrcfile.mmap)(path, permissive=True) as file:
-        array, header, cell = file.data, file.header, file.voxel_size.item()
-        if array is None:
-            raise ValueError("its header does not fit its data")
-        if isinstance(array, np.memmap):  # closing the file closes its own map
-            array = np.memmap(path, array.dtype, "r", array.offset, array.shape)
-    # Sections, rows and columns may run along any axes of the crystal's cell.
-    along = [int(header[name]) for name in ("maps", "mapr", "mapc")]
-    along = along if sorted(along) == [1, 2, 3] else [3, 2, 1]
-    lengths = {axis: (cell[n - 1], "Å") for axis, n in zip("ZYX", along, strict=True)}
-    return FileImage.of(array, "TZYX"[-array.ndim :], lengths)
-
-
-def _read_nifti(path: Path) -> FileImage:
-    file = _extra("nibabel").load(path)
-    stored, unit = file.dataobj, file.header.get_xyzt_units()[0]
-    scaled_type = np.asarray(stored[(slice(0, 1),) * stored.ndim]).dtype
-    zooms = zip("XYZ", file.header.get_zooms(), strict=False)
-    array = LazyArray(stored.shape, scaled_type, stored.__getitem__)
-    axes = "XYZTC".ljust(array.ndim, UNNAMED)[: array.ndim]
-    return FileImage.of(array, axes, {axis: (size, unit) for axis, size in zooms})
+    return StoredImage(array, "YXS"[: array.ndim])

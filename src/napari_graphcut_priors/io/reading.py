@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from ..base.stored import filled_blocks
+from ..image.geometry import UNNAMED, Geometry
 from ..methods.common.marks import as_ids
 from . import formats
-from .arrays import Index, LazyArray, arranged, nbytes
-from .image import UNNAMED, FileImage
+from .arrays import Index, LazyArray, arranged, flipped, nbytes
+from .image import FileImage, Storage, StoredImage
 
 _ORDER = "RTZYXC"
 
@@ -31,7 +32,7 @@ class Layout:
 def open_image(path: Path, layout: Layout | None = None) -> FileImage:
     """A 2D or 3D image, perhaps with channels. A large one stays on disk until it is sliced."""
     layout = layout or Layout()
-    stored = formats.read_stored(path, is_labels=False)
+    stored = formats.read_stored(path, False, layout.select.get("R"))
     image = _arrange(path, stored, _named(path, stored, layout), layout.select)
     if nbytes(image.array) >= formats.LAZY_FROM:
         return image
@@ -42,7 +43,7 @@ def open_image(path: Path, layout: Layout | None = None) -> FileImage:
         if (alpha == alpha.max(initial=0)).all() or formats.has_suffix(path, formats.PICTURES):
             array = colours
         if (array == array[..., :1]).all():
-            return replace(image, array=array[..., 0].copy(), axes=image.grid)
+            return replace(image, array=array[..., 0].copy())
     return replace(image, array=array)
 
 
@@ -52,14 +53,17 @@ def open_labels(
     """The stored ids, whatever a palette shows. With `ids` false, any numbers are let through.
 
     A file that has the stored shape of the image `like` is arranged as that was, and the
-    selection in `layout` applies to those axes that the file has.
+    selection in `layout` applies to those axes that the file has. If both files say where they
+    lie in space, the labels are flipped and turned to lie on the image.
     """
     layout = layout or Layout()
-    stored = formats.read_stored(path, is_labels=ids or not formats.has_suffix(path, formats.JPEG))
+    is_labels = ids or not formats.has_suffix(path, formats.JPEG)
+    stored = formats.read_stored(path, is_labels, layout.select.get("R"))
     if like is not None:
+        stored = _aligned(path, stored, like.stored.space)
         # ImageJ files whose axes were never set call their slices channels.
-        same = {UNNAMED, "C"} & set(stored.axes) and like.stored[0] == tuple(stored.array.shape)
-        layout = Layout(like.stored[1] if same else None, None, layout.select)
+        same = {UNNAMED, "C"} & set(stored.axes) and like.stored.shape == tuple(stored.array.shape)
+        layout = Layout(like.stored.axes if same else None, None, layout.select)
     axes = _named(path, stored, layout)
     select = {a: at for a, at in layout.select.items() if like is None or a in axes}
     image = _arrange(path, stored, axes, select)
@@ -77,7 +81,30 @@ def open_labels(
         as_stored = axes.replace(UNNAMED, "") in ("", image.axes) and shape == stored.array.shape
         filled = partial(filled_blocks, stored.array) if as_stored else None
         array = LazyArray(shape, np.dtype(widened or source.dtype), read, filled)
-    return replace(image, array=array, axes=image.grid)
+    return replace(image, array=array)
+
+
+def _aligned(path: Path, stored: StoredImage, space: Geometry | None) -> StoredImage:
+    """With its axes named and running as those of the image that fills `space`."""
+    own = stored.space
+    if own is None or space is None or own.axes != space.axes or own.coincides(space):
+        return stored
+    axes = [stored.axes.index(axis) for axis in own.axes]
+    moved, last = own.indices_in(space)[:-1], np.take(stored.array.shape, axes) - 1
+    turn = np.rint(moved[:, :-1])
+    # How far a corner is from where it would be, were the file only stored in another order.
+    error = abs(moved[:, :-1] - turn) @ last + abs(moved[:, -1] - (turn < 0) @ last)
+    if (turn @ turn.T == np.eye(len(axes))).all() and error.max() < 0.5:
+        names, becomes = list(stored.axes), abs(turn).argmax(axis=0)
+        for axis, to in zip(axes, becomes, strict=True):
+            names[axis] = space.axes[to]
+        backwards = [axis for axis, sign in zip(axes, turn.sum(axis=0), strict=True) if sign < 0]
+        return StoredImage(flipped(stored.array, backwards), "".join(names), space)
+    if own.is_placed and space.is_placed:  # or else one of them has lost its place on the way
+        raise ValueError(
+            f"{path} lies elsewhere in space than its image. Resample it onto the image's grid."
+        )
+    return stored
 
 
 def _grey(colours: np.ndarray, path: Path, may_have_alpha: bool) -> np.ndarray:
@@ -95,7 +122,7 @@ def _grey(colours: np.ndarray, path: Path, may_have_alpha: bool) -> np.ndarray:
     return colours[..., 0]
 
 
-def _named(path: Path, stored: FileImage, layout: Layout) -> str:
+def _named(path: Path, stored: StoredImage, layout: Layout) -> str:
     """A letter for each stored axis, or a message where that would be a guess."""
     shape, given = tuple(stored.array.shape), (layout.axes or "").upper()
     if given and not (len(given) == len(set(given) & set(_ORDER)) == len(shape)):
@@ -128,7 +155,7 @@ def _named(path: Path, stored: FileImage, layout: Layout) -> str:
     return "".join(axes)
 
 
-def _arrange(path: Path, stored: FileImage, axes: str, select: Mapping[str, int]) -> FileImage:
+def _arrange(path: Path, stored: StoredImage, axes: str, select: Mapping[str, int]) -> FileImage:
     shape = tuple(stored.array.shape)
     if np.dtype(stored.array.dtype).kind not in "buif":
         raise ValueError(f"{path} holds {stored.array.dtype}, and an image needs real numbers.")
@@ -155,11 +182,9 @@ def _arrange(path: Path, stored: FileImage, axes: str, select: Mapping[str, int]
             f"{path} has the axes {axes} of shape {shape}, where T is time and R the position. "
             f"Pick one with --select {kept[0]}=0."
         )
-    # A size belongs to the axis that the file gave it to, whatever that is now called.
-    names = [old if old in "ZYX" else new for old, new in zip(stored.axes, axes, strict=True)]
-    sizes = {axes[at]: stored.sizes.get(names[at]) for at in order if axes[at] in "ZYX"}
-    known = {axis: size for axis, size in sizes.items() if size}
+    geometry = stored.geometry(axes).part([at for at in order if axes[at] != "C"], held)
     grid = [at for at, axis in enumerate(axes) if axis != "C"]
-    as_stored = tuple(shape[at] for at in grid), "".join(axes[at] for at in grid)
-    unit = stored.unit if known else None
-    return FileImage(arranged(stored.array, held, order), kept, known, unit, as_stored)
+    storage = Storage(
+        tuple(shape[at] for at in grid), "".join(axes[at] for at in grid), stored.space
+    )
+    return FileImage(arranged(stored.array, held, order), geometry, storage)

@@ -1,5 +1,10 @@
 """TIFF in its dialects: plain, ImageJ, OME and Micro-Manager."""
 
+import json
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -8,35 +13,88 @@ from xml.etree import ElementTree
 import numpy as np
 import tifffile
 
+from ..image.geometry import SPACE, UNNAMED, Geometry
+from ..image.units import ARBITRARY, MICROMETRES, TIMES, factor, unit_of
 from .arrays import LazyArray, nbytes, stacked
-from .image import ARBITRARY, UNNAMED, FileImage
+from .image import StoredImage
 
 _OME_ARBITRARY = "reference frame"
 _LARGEST_TAGGED_PIXEL = 20.0
 """In µm. A coarser resolution tag is a printer's or a screen's, not a microscope's."""
+_PREVIEWS = ("thumbnail", "label image", "macro image", "overview")
+"""What slide scanners call the pictures that they store beside the data."""
+_GEOMETRY = "graphcut-priors geometry "
+"""Begins the description of an image that is moved, flipped or turned. OME has only the first."""
 
 
-def read_tiff(path: Path, is_labels: bool, lazy_from: int) -> FileImage:
-    with tifffile.TiffFile(path) as file:
+def read_tiff(path: Path, is_labels: bool, lazy_from: int, position: int | None) -> StoredImage:
+    """Of several OME images, the axis R holds the one at `position` at every index."""
+    with _refusing_damage(), tifffile.TiffFile(path) as file:
         if not file.series:
             raise ValueError("it holds no image")
-        largest = max(file.series, key=lambda series: series.size)  # the rest are thumbnails
-        alike = [at for at, one in enumerate(file.series) if one.shape == largest.shape]
-        axes = "".join(a if a in "ZYXTCSR" else UNNAMED for a in largest.axes)
+        numbers = _series(file, position)
+        first = file.series[numbers[0]]
+        _check_length(file, first)
+        axes = "".join(a if a in "ZYXTCSR" else UNNAMED for a in first.axes)
         if is_labels and file.is_shaped and axes.endswith("SYX"):
             axes = axes.replace("S", UNNAMED)  # tifffile saves three or four slices as colours
-        lazy = nbytes(largest) * len(alike) >= lazy_from or (len(alike) > 1 and file.is_ome)
+        lazy = nbytes(first) * len(numbers) >= lazy_from or (len(numbers) > 1 and file.is_ome)
         parts = [
-            _lazy(path, at, file.series[at]) if lazy else file.series[at].asarray() for at in alike
+            _lazy(path, at, file.series[at]) if lazy else file.series[at].asarray()
+            for at in numbers
         ]
         array = parts[0]
         if len(parts) > 1:
             array, axes = stacked(len(parts), parts.__getitem__), "QR"[file.is_ome] + axes
-        page = largest.keyframe
+        page = first.keyframe
         palette = page.colormap if page.photometric == tifffile.PHOTOMETRIC.PALETTE else None
         if not (palette is None or is_labels or file.is_imagej or _is_ramp(palette)):
             array, axes = _coloured(array, palette.T), axes + "S"
-        return FileImage.of(array, axes, _lengths(file, page, alike[0]))
+        return StoredImage(array, axes, _described(file, page, numbers[0]))
+
+
+@contextmanager
+def _refusing_damage() -> Iterator[None]:
+    """Where a file is cut short, tifffile only logs it, and gives fewer planes or blank ones."""
+    thread, faults = threading.get_ident(), []
+
+    def note(record: logging.LogRecord) -> bool:
+        text = record.getMessage()
+        if record.thread == thread and any(
+            sign in text for sign in ("invalid page offset", "corrupted", "zeroed", "to reshape")
+        ):
+            faults.append(text)
+        return record.thread != thread
+
+    tifffile.logger().addFilter(note)
+    try:
+        yield
+    finally:
+        tifffile.logger().removeFilter(note)
+    if faults:
+        raise ValueError("some of its planes are missing. Copy it again, with all of its parts")
+
+
+def _check_length(file: Any, series: Any) -> None:
+    """So that a large file is refused now, and not when its end is first read."""
+    if series.dataoffset is not None and series.dataoffset + nbytes(series) > file.filehandle.size:
+        raise ValueError("it is cut short. Copy it again")
+
+
+def _series(file: Any, position: int | None) -> list[int]:
+    """The numbers of those that make up the image."""
+    every = list(enumerate(file.series))
+    own = [at for at, one in every if one.name.lower() not in _PREVIEWS]
+    if not (file.is_ome and own):
+        largest = max(file.series, key=lambda series: series.size)  # the rest are thumbnails
+        return [at for at, one in every if one.shape == largest.shape]
+    if position is not None and position < len(own):
+        return [own[position]] * len(own)
+    if len({(file.series[at].shape, file.series[at].dtype) for at in own}) > 1:
+        raise ValueError(
+            f"it holds {len(own)} unlike images. Pick one with --select R=0 to R={len(own) - 1}"
+        )
+    return own
 
 
 def _lazy(path: Path, number: int, series: Any) -> LazyArray:
@@ -63,40 +121,65 @@ def _coloured(array: Any, colours: np.ndarray) -> LazyArray:
     return LazyArray((*array.shape, 3), colours.dtype, lambda at: colours[array[at[:-1]], at[-1]])
 
 
-def _lengths(file: Any, page: Any, series: int) -> dict[str, tuple[Any, Any]]:
+def _described(file: Any, page: Any, series: int) -> Geometry:
     if file.is_ome:
-        images = ElementTree.fromstring(file.ome_metadata).findall(".//{*}Pixels")
-        return _physical_sizes(images[min(series, len(images) - 1)].attrib)
-    if file.is_shaped and "PhysicalSizeX" in file.shaped_metadata[0]:
-        return _physical_sizes(file.shaped_metadata[0])
+        images = ElementTree.fromstring(file.ome_metadata).findall("{*}Image")
+        image = images[min(series, len(images) - 1)]
+        parts = (image.find(name) for name in ("{*}Pixels", "{*}Pixels/{*}Plane"))
+        fields = {k: v for part in parts if part is not None for k, v in part.items()}
+        return _from_ome(fields | {"Description": image.findtext("{*}Description", "")})
+    if file.is_shaped and {"PhysicalSizeX", "Description"} & set(file.shaped_metadata[0]):
+        return _from_ome(file.shaped_metadata[0])
     x, y = (1 / count if count else 0 for count in page.resolution)
     if (imagej := file.imagej_metadata) and (unit := imagej.get("unit", "inch")) != "inch":
-        return {
-            "X": (x, unit),
+        steps = {
+            "T": (imagej.get("finterval"), imagej.get("tunit", "s")),
+            "Z": (imagej.get("spacing", 1), imagej.get("zunit", unit)),  # it leaves out a step of 1
             "Y": (y, imagej.get("yunit", unit)),
-            "Z": (imagej.get("spacing"), imagej.get("zunit", unit)),
+            "X": (x, unit),
         }
-    factor = {3: 1e4, 4: 1e3, 5: 1.0}.get(page.resolutionunit, np.inf)
-    if x * factor < _LARGEST_TAGGED_PIXEL:
-        return {"X": (x * factor, "µm"), "Y": (y * factor, "µm")}
-    return {}
+        origin = {a: -imagej.get(f"{a.lower()}origin", 0) * steps[a][0] for a in SPACE}
+        return Geometry.by_letter(steps, origin)
+    micrometres = {3: 1e4, 4: 1e3, 5: 1.0}.get(page.resolutionunit, np.inf)
+    if x * micrometres < _LARGEST_TAGGED_PIXEL:
+        return Geometry.of("YX", (y * micrometres, x * micrometres), ("µm", "µm"))
+    return Geometry.plain("")
 
 
-def _physical_sizes(fields: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
-    return {
-        axis: (fields.get(f"PhysicalSize{axis}"), fields.get(f"PhysicalSize{axis}Unit", "µm"))
-        for axis in "ZYX"
-    }
+def _from_ome(fields: dict[str, Any]) -> Geometry:
+    if (text := str(fields.get("Description"))).startswith(_GEOMETRY):
+        return Geometry.from_json(json.loads(text.removeprefix(_GEOMETRY)))
+    steps = {"T": (fields.get("TimeIncrement"), fields.get("TimeIncrementUnit", "s"))}
+    origin = {}
+    for axis in SPACE:
+        size, unit = fields.get(f"PhysicalSize{axis}"), fields.get(f"PhysicalSize{axis}Unit", "µm")
+        steps[axis] = size, unit
+        if size and (own := unit_of(fields.get(f"Position{axis}Unit"))) and unit_of(unit):
+            origin[axis] = float(fields.get(f"Position{axis}", 0)) * factor(own, unit_of(unit))
+    return Geometry.by_letter(steps, origin)
 
 
-def write_tiff(path: Path, image: FileImage, *, must_be_ome: bool) -> None:
+def _to_ome(geometry: Geometry, shape: tuple[int, ...]) -> dict[str, Any]:
+    fields: dict[str, Any] = {"axes": geometry.axes}
+    planes: dict[str, Any] = {}
+    indices = np.array([(*at, 0, 0, 1) for at in np.ndindex(*shape[:-2])])
+    for at, (axis, unit) in enumerate(zip(geometry.axes, geometry.units, strict=True)):
+        step = abs(geometry.scale[at])
+        if axis == "T" and unit in TIMES:
+            fields |= {"TimeIncrement": step, "TimeIncrementUnit": unit}
+        elif axis in SPACE and unit in (ARBITRARY, *MICROMETRES):
+            unit = _OME_ARBITRARY if unit == ARBITRARY else unit
+            fields |= {f"PhysicalSize{axis}": step, f"PhysicalSize{axis}Unit": unit}
+            planes[f"Position{axis}"] = (indices @ geometry.matrix[at]).tolist()
+            planes[f"Position{axis}Unit"] = [unit] * len(indices)
+    if geometry.is_placed:
+        fields["Description"] = _GEOMETRY + json.dumps(geometry.to_json())
+        fields |= {"Plane": planes} if planes else {}
+    return fields
+
+
+def write_tiff(path: Path, array: Any, geometry: Geometry, *, must_be_ome: bool) -> None:
     """As OME-TIFF. That has no 64-bit integers, so those go in a TIFF with the same fields."""
-    array, metadata = image.array, dict[str, Any](axes=image.axes)
-    for axis in set(image.sizes) & set("ZYX"):
-        metadata[f"PhysicalSize{axis}"] = image.sizes[axis]
-        metadata[f"PhysicalSize{axis}Unit"] = (
-            _OME_ARBITRARY if image.unit == ARBITRARY else image.unit
-        )
     wide = array.dtype.kind in "iu" and array.dtype.itemsize == 8
     if wide and must_be_ome:
         if (array := np.asarray(array[(slice(None),)])).max() >= 2**32:
@@ -112,5 +195,5 @@ def write_tiff(path: Path, image: FileImage, *, must_be_ome: bool) -> None:
         bigtiff=nbytes(array) > 2**32 - 2**25,
         photometric="minisblack",
         compression="zlib",
-        metadata=metadata,
+        metadata=_to_ome(geometry, array.shape),
     )

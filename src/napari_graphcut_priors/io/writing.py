@@ -9,10 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from ..image.geometry import Geometry
+from .arrays import arranged
 from .containers import is_zarr, write_zarr
-from .formats import has_suffix, on_disk
+from .formats import NIFTI, extra, has_suffix, on_disk
 from .image import FileImage
 from .tiff import write_tiff
+from .volumes import write_nifti
+
+IMAGE_OUTPUTS = (".tif", ".tiff", ".zarr", *NIFTI)
+_LEFT_BY_FILE_BROWSERS = ("thumbs.db", "desktop.ini", ".ds_store", ".directory", "._")
 
 
 def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
@@ -37,15 +43,18 @@ def _lies_in(path: Path, other: Path) -> bool:
 def _is_one_array(folder: Path) -> bool:
     """Whether it is empty, or a Zarr such as `write_image` makes."""
     names = {entry.name for entry in folder.iterdir()}
+    names = {name for name in names if not name.lower().startswith(_LEFT_BY_FILE_BROWSERS)}
     return not names or (is_zarr(folder) and names == {"zarr.json", "0"})
 
 
 def check_image_name(path: Path) -> None:
-    if not has_suffix(path, (".tif", ".tiff", ".zarr")):
+    if not has_suffix(path, IMAGE_OUTPUTS):
         raise ValueError(
-            f"Results are written as OME-TIFF or OME-Zarr, so name the output .tif or .zarr, not "
-            f"{path.name}."
+            "Results are written as OME-TIFF, OME-Zarr or NIfTI, so name the output .tif, .zarr "
+            f"or .nii.gz, not {path.name}."
         )
+    if has_suffix(path, NIFTI):
+        extra("nibabel")
 
 
 @contextmanager
@@ -67,8 +76,8 @@ def replacing(path: Path) -> Iterator[Path]:
             shutil.rmtree(left) if left.is_dir() and not left.is_symlink() else left.unlink(True)
 
 
-def write_image(path: Path, array: Any, like: FileImage | None = None) -> None:
-    """Labels or a map as OME-TIFF or OME-Zarr, with the axes and pixel size of the image `like`.
+def write_image(path: Path, array: Any, like: FileImage | Geometry | None = None) -> None:
+    """Labels or a map, with the axes, the pixel size and the place of the image `like`.
 
     It is read plane by plane, so it may be lazy.
     """
@@ -76,16 +85,35 @@ def write_image(path: Path, array: Any, like: FileImage | None = None) -> None:
     check_output(path)
     if array.dtype == bool:
         array = np.asarray(array).view(np.uint8)
-    image = FileImage(array, "TZYX"[-len(array.shape) :])
-    if like is not None:
-        if len(like.grid) != len(array.shape):
-            raise ValueError(f"An array of shape {array.shape} cannot have the axes {like.grid}.")
-        image = FileImage(array, like.grid, like.sizes, like.unit)
+    geometry = like.geometry if isinstance(like, FileImage) else like
+    geometry = geometry or Geometry.plain("TZYX"[-len(array.shape) :])
+    if len(geometry.axes) != len(array.shape):
+        raise ValueError(f"An array of shape {array.shape} cannot have the axes {geometry.axes}.")
     with replacing(path) as partial:
         if has_suffix(path, ".zarr"):
-            write_zarr(partial, image, path.name.split(".")[0])
+            write_zarr(partial, *_fitted(array, geometry, "TCZYX"), path.name.split(".")[0])
+        elif has_suffix(path, NIFTI):
+            write_nifti(extra("nibabel"), partial, *_fitted(array, geometry, "TZYX"))
         else:
-            write_tiff(partial, image, must_be_ome=has_suffix(path, (".ome.tif", ".ome.tiff")))
+            # Any order of the planes will do, and the image's own lets the two be opened together.
+            own = [axis for axis in dict.fromkeys(geometry.axes) if axis in "TCZ"]
+            must_be_ome = has_suffix(path, (".ome.tif", ".ome.tiff"))
+            fitted = _fitted(array, geometry, "".join(own) + "YX")
+            write_tiff(partial, *fitted, must_be_ome=must_be_ome)
+
+
+def _fitted(array: Any, geometry: Geometry, axes: str) -> tuple[Any, Geometry]:
+    """In the order of a format's `axes`. Any other axis must have a single entry."""
+    order = [geometry.axes.index(axis) for axis in axes if axis in geometry.axes]
+    held = {at: 0 for at in range(len(array.shape)) if at not in order}
+    if any(array.shape[at] > 1 for at in held):
+        raise ValueError(
+            f"This format holds the axes {axes} only, and the labels have {geometry.axes} of shape "
+            f"{tuple(array.shape)}. Choose another, or write one position or channel at a time."
+        )
+    if order == list(range(len(array.shape))):
+        return array, geometry
+    return arranged(array, held, order), geometry.part(order)
 
 
 def write_overlay(path: Path, image: np.ndarray, labels: np.ndarray) -> None:

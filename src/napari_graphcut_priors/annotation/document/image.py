@@ -1,41 +1,98 @@
 """The image under an annotation."""
 
 import hashlib
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from ...base.planes import Plane, Position, free_axes
+from ...image.channels import Levels, Rescaled
+from ...image.geometry import SPACE, Geometry
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, init=False)
 class Image:
     """An array of any type and any number of axes. With `colour`, its last axis holds channels."""
 
     array: Any
-    spacing: tuple[float, ...]
-    colour: bool = False
-    source: dict[str, Any] = field(default_factory=dict)
+    geometry: Geometry
+    """Of the labels, so without that last axis."""
+    colour: bool
+    source: dict[str, Any]
     """What helps to find it again, such as its "name" and "path"."""
+    followed: int | None
+    """The axis that the user has chosen to follow objects along."""
+    levels: Levels
+    """If the channels are separate images: the values of each that count as 0 and 1."""
+
+    def __init__(
+        self,
+        array: Any,
+        geometry: Geometry | Sequence[float],
+        colour: bool = False,
+        source: dict[str, Any] | None = None,
+        followed: int | None = None,
+        levels: Levels = (),
+    ) -> None:
+        """A pixel size per axis may stand for the geometry."""
+        if not isinstance(geometry, Geometry):
+            geometry = Geometry.of_spacing(geometry, array.shape)
+        vars(self).update(array=array, geometry=geometry, colour=colour, source=source or {})
+        vars(self).update(followed=followed, levels=levels)
+
+    def to_json(self) -> dict[str, Any]:
+        """All but the pixels."""
+        own = {"geometry": self.geometry.to_json(), "followed": self.followed}
+        return self.source | own | {"levels": self.levels, "fingerprint": self.fingerprint}
+
+    @classmethod
+    def from_json(cls, array: Any, saved: Mapping[str, Any]) -> Self:
+        """`array` has any channels last."""
+        geometry = Geometry.from_json(saved["geometry"])
+        colour = len(array.shape) > len(geometry.axes)
+        levels = tuple(map(tuple, saved.get("levels", ()))) if colour else ()
+        return cls(array, geometry, colour, dict(saved), saved.get("followed"), levels)
 
     @cached_property
     def fingerprint(self) -> str:
-        """A hash of its shape and its central pixels."""
+        """A hash of its shape and its central pixels. Of several images, of the first."""
         held = (n // 2 for n in self.shape[:-2])
         middle = (slice(max(n // 2 - 32, 0), n // 2 + 32) for n in self.shape[-2:])
         values = np.asarray(self.array[(*held, *middle)], "<f8")
+        values = values[..., 0] if self.levels else values
         return hashlib.sha256(repr(self.shape).encode() + values.tobytes()).hexdigest()[:16]
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return tuple(self.array.shape[: len(self.spacing)])
+        return tuple(self.array.shape[: len(self.geometry.axes)])
+
+    @property
+    def spacing(self) -> tuple[float, ...]:
+        return self.geometry.spacing
+
+    def followed_axis(self, position: Position) -> int | None:
+        """The axis along which objects are followed from a plane; None if there is none.
+
+        It is the user's choice, else one of space, else time. It is never one of channels.
+        """
+        sliders = [axis for axis, held in enumerate(position) if held is not None]
+        if self.followed in sliders:
+            return self.followed
+        ranked = [
+            (self.shape[axis] > 1, self.geometry.axes[axis] in SPACE, axis)
+            for axis in sliders
+            if self.geometry.axes[axis] not in "CR"
+        ]
+        return max(ranked)[-1] if ranked else None
 
     def arguments(self, position: Position) -> dict[str, Any]:
         """`image`, `spacing` and `channel_axis` for a segmenter, on the free axes of `position`."""
+        array = Rescaled(self.array, self.levels) if self.levels else self.array
         return {
-            "image": Plane(self.array, position + (None,) * self.colour),
+            "image": Plane(array, position + (None,) * self.colour),
             "spacing": [self.spacing[axis] for axis in free_axes(position)],
             "channel_axis": -1 if self.colour else None,
         }

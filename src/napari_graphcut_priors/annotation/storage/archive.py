@@ -45,7 +45,6 @@ class Snapshot:
             "kind": doc.kind,
             "shape": list(doc.shape),
             "dtype": np.dtype(doc.labels.dtype).name,
-            "spacing": list(doc.image.spacing),
             "began blank": doc.began_blank,
             **encoding.encode_state(doc.state),
         }
@@ -142,7 +141,7 @@ class Writer:
             )
         sides = {b: side for b, side in (self._sides | self._staged).items() if side is not None}
         manifest = {"format": FORMAT, "version": VERSION, **snapshot.header}
-        manifest["image"] = {"fingerprint": snapshot.image.fingerprint} | snapshot.image.source
+        manifest["image"] = snapshot.image.to_json()
         if source := manifest["image"].get("path"):
             manifest["image"]["relative path"] = _relative(source, self.path)
         manifest |= {
@@ -207,9 +206,7 @@ def load(path: Path | str, image: Image | None = None) -> Document:
     manifest = read_manifest(path := Path(path))
     shape = tuple(manifest["shape"])
     if image is None:
-        image = Image(
-            np.broadcast_to(0, shape), tuple(manifest["spacing"]), source=manifest["image"]
-        )
+        image = Image.from_json(np.broadcast_to(0, shape), manifest["image"])
     if image.shape != shape:
         raise ValueError(f"The annotation has shape {shape}, but that image has {image.shape}.")
     filled = None

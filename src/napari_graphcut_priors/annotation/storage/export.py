@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ...io import files
 from ...io.formats import has_suffix
+from ...io.writing import IMAGE_OUTPUTS
 from ...measure.objects import objects
 from ..document.document import Document
 from ..tools.scheduler import Job
@@ -12,7 +13,7 @@ from ..tools.scheduler import Job
 
 def export(doc: Document, path: Path, inputs: list[Path]) -> None:
     """Write the labels to `path`, and the table beside them as CSV. No file of `inputs` is hurt."""
-    if not has_suffix(path, (".tif", ".tiff", ".zarr")):
+    if not has_suffix(path, IMAGE_OUTPUTS):
         path = path.with_name(f"{path.name}.tif")
     table_path = path.with_name(f"{path.stem.removesuffix('.ome')}.objects.csv")
 
@@ -20,9 +21,7 @@ def export(doc: Document, path: Path, inputs: list[Path]) -> None:
         for output in (path, table_path):
             files.check_output(output, inputs)
         labels = doc.labels
-        axes, units = "TZYX"[-len(doc.shape) :], doc.image.source.get("units", ())
-        lengths = dict(zip(axes, zip(doc.image.spacing, units, strict=False), strict=False))
-        files.write_image(path, labels, files.FileImage.of(labels, axes, lengths))
+        files.write_image(path, labels, doc.image.geometry)
         table = objects(labels, spacing=doc.image.spacing)
         records = [doc.record(label) for label in table["id"].tolist()]
         table.insert(1, "name", [record.name for record in records])

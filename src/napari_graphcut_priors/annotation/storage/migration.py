@@ -1,6 +1,9 @@
 """Brings what earlier releases saved into today's format. Everything here is JSON values."""
 
+import math
 from typing import Any
+
+from ...image.geometry import UNNAMED, Geometry
 
 _KINDS = {"LayerPainter": "layers", "RegionPainter": "regions"}
 _TOOLS = {"Tracer": "cells", "Editor": "edit", **_KINDS}
@@ -14,6 +17,7 @@ def upgrade_manifest(manifest: dict[str, Any]) -> dict[str, Any]:
         return manifest
     return manifest | {
         "kind": _KINDS.get(manifest["kind"], manifest["kind"]),
+        "image": _image(manifest),
         "state": {name: manifest[name] for name in ("current", "highest")},
         "settings": {name: _settings(name, v) for name, v in manifest["settings"].items()},
     }
@@ -27,6 +31,15 @@ def upgrade_gesture(gesture: list[Any], version: int) -> list[Any]:
         case [{"settings": [kind, values]}]:
             arguments = [{"settings": [kind, _settings(kind, values)]}]
     return [_TOOLS.get(tool, tool), _GESTURES.get((tool, name), name), arguments, keywords]
+
+
+def _image(manifest: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 has the parts of a geometry apart, and may lack all but the spacing."""
+    image, spacing = dict(manifest["image"]), manifest["spacing"]
+    scale = list(map(math.copysign, spacing, image.pop("scale", spacing)))
+    units, origin = image.pop("units", [None] * len(scale)), image.pop("translate", None)
+    geometry = Geometry.of(UNNAMED * len(scale), scale, units, origin).named(manifest["shape"])
+    return image | {"geometry": geometry.to_json()}
 
 
 def _settings(name: str, values: dict[str, Any]) -> dict[str, Any]:

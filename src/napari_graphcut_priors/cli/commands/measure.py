@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from ... import measure
+from ...image.units import ARBITRARY
 from ...io import files
 from ...io.formats import has_suffix
-from ...io.image import ARBITRARY
 from ...io.text import POINT_LISTS
 from ...io.writing import check_image_name
 from ...measure.inputs import Table, parse_ids
@@ -114,7 +114,7 @@ def _survey(
             f"{path} is a time series. Pick one frame with --select T=0 or, if it is a volume, "
             "set --axes ZYX."
         )
-    if grid.sizes and len(grid.sizes) < len(grid.axes):
+    if grid.unit and not grid.geometry.is_calibrated:
         raise ValueError(f"{path} does not say how far apart its slices are. Set --spacing Z Y X.")
     nuclei = None
     if options.nuclei and has_suffix(options.nuclei[at], POINT_LISTS):
@@ -140,9 +140,11 @@ def _with_size_of(
     image: files.FileImage, labels: files.FileImage, path: Path, check: bool
 ) -> files.FileImage:
     """Labels often lose their pixel size on the way, and then take the image's."""
-    if labels.unit in (None, ARBITRARY) and image.sizes:
-        return replace(labels, sizes=image.sizes, unit=image.unit)
-    ours, theirs = labels.converted("µm").sizes, image.converted("µm").sizes
-    if check and not all(np.isclose(ours[a], theirs[a], 0.01, 0) for a in set(ours) & set(theirs)):
+    if len(labels.grid) != len(image.grid):
+        return labels  # refused later, by its shape
+    if labels.unit in (None, ARBITRARY) and image.unit:
+        return replace(labels, geometry=image.geometry)
+    pairs = zip(*(x.converted("µm").geometry.sizes for x in (labels, image)), strict=True)
+    if check and not all(np.isclose(a, b, 0.01, 0) for a, b in pairs if a and b):
         raise ValueError(f"{path} and its image differ in pixel size. Set --spacing and --unit.")
     return labels

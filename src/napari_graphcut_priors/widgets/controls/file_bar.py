@@ -14,6 +14,7 @@ from superqt.utils import create_worker
 from ...annotation.document.document import Document
 from ...annotation.storage import archive, autosave
 from ...annotation.storage.export import export
+from ..viewer.calibration import restore
 from ..viewer.napari_layers import image_of
 from ..viewer.workspace import Workspace
 from .host import Host
@@ -144,9 +145,7 @@ class FileBar(QWidget):
                 f"Its image, {saved.get('name', '')} of shape {tuple(manifest['shape'])}, was not "
                 "found. Open that in napari, then try again."
             )
-        if all(layer.scale == 1):  # the file does not say, so the user had set it
-            for name in ("scale", "translate", "units"):
-                setattr(layer, name, saved.get(name, getattr(layer, name)))
+        restore(viewer, layer, saved)
         return layer
 
     def _show_leftover(self) -> None:

@@ -11,7 +11,7 @@ from napari.components import ViewerModel
 from ...base import boxes
 from ...base.planes import Plane, Position, free_axes, lift
 from ...base.spacing import read_spacing
-from ...io.image import unit_of
+from ...image.units import unit_of
 from ...measure.inputs import check_size
 from ..controls.plot import COLOURS
 from .napari_layers import finest, placement, shown_axes

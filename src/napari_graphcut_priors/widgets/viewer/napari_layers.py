@@ -6,14 +6,21 @@ from typing import Any
 
 import numpy as np
 from napari import layers
+from napari.components import ViewerModel
+from numpy.typing import ArrayLike
 
 from ...annotation.document.image import Image
 from ...base import boxes
 from ...base.blocks import Blocks
 from ...base.boxes import Box
 from ...base.planes import Position
+from ...image.channels import Channels, levels_of
+from ...image.geometry import Geometry, letters
+from .layer_choices import Choices, completed
 
-PLACEMENT = ("scale", "translate", "rotate", "shear", "affine", "units")
+PLACEMENT = ("scale", "translate", "rotate", "shear", "affine", "units", "axis_labels")
+IMAGE_EVENTS = ("data", "metadata", *PLACEMENT)
+"""After any of these, `image_of` may give another answer."""
 
 
 def unwrapped(proxy: Any) -> Any:
@@ -25,17 +32,39 @@ def finest(layer: layers.Layer) -> Any:
     return layer.data[0] if layer.multiscale else layer.data
 
 
+def grid_shape(layer: layers.Layer) -> tuple[int, ...]:
+    """Without an axis of colours."""
+    return tuple(finest(layer).shape[: layer.ndim])
+
+
+def drawn_geometry(layer: layers.Layer) -> Geometry:
+    """As napari places the layer."""
+    matrix = layer._data_to_world.affine_matrix
+    return Geometry.of_matrix(letters(layer.axis_labels), matrix, layer.units)
+
+
+def geometry_of(layer: layers.Layer) -> Geometry:
+    """As it is drawn, with what its file or the user say besides. Every axis has a name."""
+    return completed(layer, drawn_geometry(layer), grid_shape(layer))
+
+
 def image_of(layer: layers.Image) -> Image:
-    spacing = np.linalg.norm(_to_world(layer)[:-1, :-1], axis=0)
+    """With the layers that were chosen as its other channels."""
+    chosen, geometry = Choices.of(layer), geometry_of(layer)
+    others = [x for x in chosen.channels if grid_shape(x) == grid_shape(layer)]
+    source = _source(layer) | {"to scale": geometry.sizes == drawn_geometry(layer).sizes}
+    if not others:
+        return Image(finest(layer), geometry, layer.rgb, source, chosen.followed)
+    source["channels"] = [_source(other) for other in others]
+    arrays = [finest(x) for x in (layer, *others)]
+    levels = tuple(map(levels_of, arrays))
+    return Image(Channels(arrays), geometry, True, source, chosen.followed, levels)
+
+
+def _source(layer: layers.Layer) -> dict[str, Any]:
     path = layer.source.path
-    source = {
-        "name": layer.name,
-        "path": str(Path(path).resolve()) if path and Path(path).exists() else None,
-        "scale": np.asarray(layer.scale).tolist(),
-        "translate": np.asarray(layer.translate).tolist(),
-        "units": [str(unit) for unit in layer.units],
-    }
-    return Image(finest(layer), tuple(spacing.tolist()), layer.rgb, source)
+    known = str(Path(path).resolve()) if path and Path(path).exists() else None
+    return {"name": layer.name, "path": known}
 
 
 def placement(layer: layers.Layer) -> dict[str, Any]:
@@ -43,23 +72,39 @@ def placement(layer: layers.Layer) -> dict[str, Any]:
     return values | {"affine": layer.affine.affine_matrix.copy()}
 
 
-def check_same_grid(image: layers.Image, labels: layers.Labels) -> None:
-    shapes = image_of(image).shape, tuple(finest(labels).shape)
-    if shapes[0] != shapes[1]:
+def on_one_grid(one: layers.Layer, other: layers.Layer) -> bool:
+    """Whether their pixels are drawn on each other."""
+    same_shape = grid_shape(one) == grid_shape(other)
+    return same_shape and drawn_geometry(one).coincides(drawn_geometry(other))
+
+
+def check_same_grid(image: layers.Layer, labels: layers.Layer) -> None:
+    if (shapes := (grid_shape(image), grid_shape(labels)))[0] != shapes[1]:
         raise ValueError(
             f"{labels.name} has shape {shapes[1]}, but {image.name} has {shapes[0]}. "
             "Pick layers of the same shape."
         )
-    if not np.allclose(
-        np.linalg.solve(_to_world(image), _to_world(labels)), np.eye(image.ndim + 1), atol=1e-4
-    ):
+    if not on_one_grid(image, labels):
         raise ValueError(
             f"{labels.name} and {image.name} differ in scale or position. Give both the same."
         )
 
 
-def _to_world(layer: layers.Layer) -> np.ndarray:
-    return layer._data_to_world.affine_matrix
+def to_world(viewer: ViewerModel, layer: layers.Layer, point: ArrayLike) -> np.ndarray:
+    """Unlike the layer's own method, in the viewer's units, which may be other than the layer's."""
+    return np.asarray(layer.data_to_world(point)) * _world_factors(viewer, layer)
+
+
+def to_data(viewer: ViewerModel, layer: layers.Layer, world: ArrayLike) -> np.ndarray:
+    """The inverse of `to_world`, as for the cursor's position or `dims.point`."""
+    own = np.asarray(world)[-layer.ndim :] / _world_factors(viewer, layer)
+    return np.asarray(layer.world_to_data(own))
+
+
+def _world_factors(viewer: ViewerModel, layer: layers.Layer) -> np.ndarray:
+    common = (viewer.dims.units or layer.units)[-layer.ndim :]
+    pairs = zip(layer.units, common, strict=True)
+    return np.array([1.0 if own == to else (1 * own).m_as(to) for own, to in pairs])
 
 
 def shown_axes(layer: layers.Layer) -> tuple[int, ...]:

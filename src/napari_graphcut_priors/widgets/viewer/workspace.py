@@ -26,7 +26,7 @@ from ...methods.common.result import Patch
 from ..controls.parts import delayed
 from .canvas import HIGHLIGHT_INK, Canvas, stroke_of
 from .napari_layers import (
-    PLACEMENT,
+    IMAGE_EVENTS,
     check_same_grid,
     dabs,
     image_of,
@@ -154,7 +154,7 @@ class Workspace:
 
     def set_image(self, image: layers.Image) -> None:
         check_same_grid(image, self.labels)
-        for name in ("data", *PLACEMENT):
+        for name in IMAGE_EVENTS:
             getattr(self.image.events, name).disconnect(self._on_image_changed)
             getattr(image.events, name).connect(self._on_image_changed)
         self.image, self.document.image = image, image_of(image)
