@@ -20,7 +20,8 @@ from fitting_images import SOURCES, drawn_from, varied
 from scipy import ndimage as ndi
 
 from napari_graphcut_priors.base import boxes
-from napari_graphcut_priors.cues.membranes import estimate, membranes, on_grid, sampled
+from napari_graphcut_priors.cues.membranes import estimate, membranes
+from napari_graphcut_priors.image.grids import on_grid, sampled
 from napari_graphcut_priors.image.picture import Picture
 from napari_graphcut_priors.models.mlp import log_odds
 from napari_graphcut_priors.partition import agglomeration

@@ -4,7 +4,7 @@
 
 Objects are followed for a few steps through sections cut from the first half of em-medulla, along
 any axis and at varied thickness and misalignment, and through generated stacks. Run it after
-`fit_merging.py`, whose regions it classifiers.
+`fit_agglomeration.py`, whose regions it classifies.
 """
 
 import argparse
@@ -17,7 +17,7 @@ from fitting_images import blobs, drawn, drawn_from, varied
 from scipy import ndimage as ndi
 
 from napari_graphcut_priors.base import boxes
-from napari_graphcut_priors.cues.membranes import sampled
+from napari_graphcut_priors.image.grids import sampled
 from napari_graphcut_priors.image.picture import Picture
 from napari_graphcut_priors.io.synthetic import em_stack
 from napari_graphcut_priors.methods.common.result import Patch
@@ -28,8 +28,7 @@ from napari_graphcut_priors.models.mlp import log_odds
 from napari_graphcut_priors.partition.continuation import FEATURES
 
 SECTIONS, OBJECTS = 5, 6
-SHARE, HELD = 8, 1
-"""Rows of the features: the share of a region that the object held, and the log of that area."""
+SHARE, HELD = FEATURES.index("overlap share"), FEATURES.index("log overlap")
 
 
 def medulla(rng):
@@ -76,7 +75,7 @@ def sections(rng):
 
 @dataclass(frozen=True)
 class Watched(Follower):
-    """Notes each region that it classifiers, with the right answer."""
+    """Notes each region that it classifies, with the right answer."""
 
     truth: np.ndarray = None
     weights: tuple | None = None
@@ -119,7 +118,7 @@ def regions_met(seed, weights):
             if not found:
                 break
             last = found[rng.integers(len(found))]
-    return np.concatenate([np.zeros((0, FEATURES + 2)), *rows], dtype=np.float32)
+    return np.concatenate([np.zeros((0, len(FEATURES) + 2)), *rows], dtype=np.float32)
 
 
 def main():

@@ -12,8 +12,8 @@ from painted_em import fibres, field, painted
 from scipy import ndimage as ndi
 from skimage import measure
 
-from napari_graphcut_priors.cues.membranes import sampled
 from napari_graphcut_priors.image.filters import blur, resize
+from napari_graphcut_priors.image.grids import sampled
 from napari_graphcut_priors.io.synthetic import em_stack
 
 

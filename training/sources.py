@@ -8,8 +8,8 @@ import numpy as np
 from skimage import measure
 
 from benchmarks.data import read
-from napari_graphcut_priors.cues.membranes import sampled
 from napari_graphcut_priors.image.filters import blur, resize
+from napari_graphcut_priors.image.grids import sampled
 
 
 def medulla_sections(rng):

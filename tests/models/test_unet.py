@@ -5,8 +5,9 @@ import pytest
 from scipy import ndimage as ndi
 from skimage.measure import block_reduce
 
-from napari_graphcut_priors.cues.membranes import estimate, membranes, sampled
+from napari_graphcut_priors.cues.membranes import estimate, membranes
 from napari_graphcut_priors.cues.registration import Motion
+from napari_graphcut_priors.image.grids import sampled
 from napari_graphcut_priors.image.picture import Picture
 from napari_graphcut_priors.io.synthetic import em_stack
 from napari_graphcut_priors.models import unet

@@ -68,15 +68,6 @@ def colour(channels: np.ndarray) -> np.ndarray:
     return normalized(channels)
 
 
-def noise_level(values: np.ndarray) -> float:
-    """A pixel's deviation, from second differences along the last axis where it is not flat."""
-    rows = values.reshape(-1, values.shape[-1])
-    bends = np.abs(np.diff(rows[:: rows.size // 20_000 + 1], 2))
-    if not bends.size or np.count_nonzero(bends) < 0.2 * bends.size:
-        return 0.0
-    return float(np.median(bends[bends > 0])) / (0.6745 * math.sqrt(6))
-
-
 def texture(grey: np.ndarray, size: float = 4.0, spacing: Sequence[float] = ()) -> np.ndarray:
     """The diffused structure tensor, then the local scale: 4 features in 2D and 7 in 3D.
 

@@ -1,15 +1,16 @@
 """Membrane maps on a working grid, on which every image's membranes are equally wide."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ..base import boxes
-from ..base.boxes import Box
 from ..base.memory import SMALLER, require
-from ..image.filters import blur, relief, resize
+from ..image.filters import blur, derivatives, resize
+from ..image.grids import grid_shape, on_grid
+from ..image.noise import noise_level
 from ..image.picture import Levels, Picture, Window, kind_of
 from ..models.mlp import sigmoid
 from ..models.unet import boundary_odds, fitted_layers
@@ -24,6 +25,14 @@ FINE, MIDDLE, COARSE = 0.7, 1.3, 2.7
 _FIRST_SURVEY, _LARGEST_SURVEY = 192, 1536  # radii in pixels
 _USUAL_WIDTH = 4.0
 _SURVEY_WIDTHS = 44  # the radius that suffices, in membrane widths
+
+_CYTOPLASM_QUANTILE = 0.8
+_LEAST_DEPTH, _LEAST_RIDGE = 0.25, 0.2
+"""As shares of the range of greys, and of the depth. They keep noise from passing for membranes."""
+_NOISE_LEFT = 0.09
+"""The share of the contrast to which smoothing brings the noise down."""
+_MOST_SMOOTHING = 2.0  # in working pixels
+_BYTES_PER_PIXEL = 220
 
 
 @dataclass(frozen=True)
@@ -41,6 +50,10 @@ class Appearance:
     noise: float
     """The deviation of a pixel."""
 
+    def quantized(self) -> "Appearance":
+        """With the width rounded to a third of an octave, so that like estimates give one grid."""
+        return replace(self, width=2 ** (round(3 * math.log2(self.width)) / 3))
+
     def in_image_units(self, pixel_size: float) -> dict[str, float]:
         span = self.levels.high - self.levels.low
         return {
@@ -51,7 +64,10 @@ class Appearance:
 
 
 class Membranes(NamedTuple):
-    """Maps over a window, each about 1 on a membrane and 0 in cytoplasm."""
+    """Maps on the working grid, each about 1 on a membrane and 0 in cytoplasm.
+
+    A ridge is the Hessian's largest eigenvalue, and `spot` the mean of the others.
+    """
 
     dark: np.ndarray
     dark_middle: np.ndarray
@@ -62,7 +78,7 @@ class Membranes(NamedTuple):
     spot: np.ndarray
     slope: np.ndarray
     boundary: np.ndarray
-    """How likely it is that cells meet here."""
+    """The probability that cells meet here."""
     boundary_odds: np.ndarray
     """The same as log odds, over 4."""
 
@@ -122,10 +138,14 @@ def appearance_of(
 ) -> Appearance | None:
     """The rest of `estimate`, for a 2D window around `spot` in which the width is known."""
     span = levels.high - levels.low
-    grain = _noise(plane) if noise is None else noise / span
+    grey = plane.channels[0]
+    if noise is None:
+        noise = span * noise_level(
+            grey if plane.void is None else np.where(plane.void, np.nan, grey)
+        )
     lines = _line_image(plane, spacing, width, edges)
     smooth = blur(lines, math.sqrt(MIDDLE**2 - FINE**2))
-    strength = line_strength(*relief(smooth, MIDDLE))
+    strength = line_strength(*derivatives(smooth, MIDDLE))
     if edges:
         where = np.array(on_grid(plane.box, spot[None], lines.shape))[:, 0]
         own_edge = _enclosing_edge(-lines, where)
@@ -135,57 +155,52 @@ def appearance_of(
     greys = np.sort(smooth, axis=None)
     if not greys.size or greys[-1] - greys[0] < 1e-5:
         return None
-    cytoplasm = float(greys[int(0.8 * greys.size)])
+    cytoplasm = float(greys[int(_CYTOPLASM_QUANTILE * greys.size)])
     weight = np.square(np.square(strength / max(strength.max(), 1e-9))) + 1e-12
     weight /= weight.sum()
-    # The lower bounds keep noise from passing for membranes where there are few or none.
-    depth = max(cytoplasm - float((weight * lines).sum()), 0.25 * float(greys[-1] - greys[0]))
-    ridge = max(float((weight * strength).sum()), 0.2 * depth)
+    depth = max(
+        cytoplasm - float((weight * lines).sum()), _LEAST_DEPTH * float(greys[-1] - greys[0])
+    )
+    ridge = max(float((weight * strength).sum()), _LEAST_RIDGE * depth)
     if edges:  # unlike membranes, edges are as strong as each object happens to be bright
         share = min(max(own_edge / depth, 0.02), 1)
         cytoplasm = max(cytoplasm, -0.3 * own_edge)
         depth, ridge = share * depth, share * ridge
     if contrast is not None:
         depth, ridge = contrast / span, ridge * contrast / span / depth
-    return Appearance(levels, width, cytoplasm, depth, ridge, grain)
+    return Appearance(levels, width, cytoplasm, depth, ridge, noise / span)
 
 
 def darkness(picture: Picture, window: Window, look: Appearance) -> np.ndarray:
-    """The finest of the maps, from which the others follow."""
+    """The window on the working grid, scaled to 0 in cytoplasm and 1 on a membrane."""
     pixels = boxes.size_of(window.box) * math.prod(picture.spacing)
     working = pixels / (PIXEL * look.width) ** len(window.box)
-    require(220 * working, "Finding the membranes around this object", SMALLER)
+    require(_BYTES_PER_PIXEL * working, "Finding the membranes around this object", SMALLER)
     fine = _line_image(window, picture.spacing, look.width, picture.boundary == "edge")
-    # Smooth until the noise that is left is a small part of the contrast.
-    needed = look.noise / (0.09 * look.contrast) / (2 * math.sqrt(math.pi) * PIXEL * look.width)
+    needed = (
+        look.noise / (_NOISE_LEFT * look.contrast) / (2 * math.sqrt(math.pi) * PIXEL * look.width)
+    )
     if needed > FINE:
-        fine = blur(fine, math.sqrt(min(needed, 2.0) ** 2 - FINE**2))
+        fine = blur(fine, math.sqrt(min(needed, _MOST_SMOOTHING) ** 2 - FINE**2))
     return (look.cytoplasm - fine) / look.contrast
 
 
 def membranes(picture: Picture, window: Window, look: Appearance) -> Membranes:
+    """Darkness and its derivatives at three scales, and the network's boundary probability."""
     fine = darkness(picture, window, look)
     middle = blur(fine, math.sqrt(MIDDLE**2 - FINE**2))
     coarse = blur(middle, math.sqrt(COARSE**2 - MIDDLE**2))
-    across, along, slope = relief(-middle, MIDDLE)
-    curves = [relief(-fine, FINE).across, across, relief(-coarse, COARSE).across, along, slope]
+    across, along, slope = derivatives(-middle, MIDDLE)
+    curves = [
+        derivatives(-fine, FINE).across,
+        across,
+        derivatives(-coarse, COARSE).across,
+        along,
+        slope,
+    ]
     ridges = (curve * (look.contrast / look.ridge) for curve in curves)
     odds = boundary_odds(fine, fitted_layers(kind_of(picture.boundary)))
     return Membranes._make([fine, middle, coarse, *ridges, sigmoid(odds), odds / 4])
-
-
-def on_grid(box: Box, coordinates: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarray, ...]:
-    """Where image coordinates fall on a grid of `shape` that covers `box`, as an index."""
-    scaled = (coordinates - boxes.starts(box) + 0.5) * shape / boxes.shape_of(box)
-    return tuple(scaled.astype(np.intp).T)
-
-
-def sampled(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """Labels or a mask on another grid over the same box, by nearest neighbours."""
-    for axis in reversed(range(len(shape))):
-        old, new = values.shape[axis], shape[axis]
-        values = values.take(((np.arange(new) + 0.5) * old / new).astype(np.intp), axis)
-    return values
 
 
 def _line_image(
@@ -193,11 +208,11 @@ def _line_image(
 ) -> np.ndarray:
     """The window on the working grid, at the fine scale, with its boundaries as dark lines."""
     steps = PIXEL * width / np.array(spacing)
-    shape = np.maximum(np.rint(window.channels.shape[1:] / steps), 1).astype(int).tolist()
+    shape = grid_shape(window.channels.shape[1:], steps)
     channels = [resize(channel, shape, FINE * steps) for channel in window.channels]
     if not edges:
         return channels[0]
-    return -np.sqrt(sum(relief(channel, 1.0).slope ** 2 for channel in channels))
+    return -np.sqrt(sum(derivatives(channel, 1.0).slope ** 2 for channel in channels))
 
 
 def _enclosing_edge(slope: np.ndarray, spot: np.ndarray) -> float:
@@ -217,12 +232,3 @@ def _as_plane(window: Window) -> Window:
     shape = window.channels.shape[-2:]
     void = None if window.void is None else window.void.reshape(shape)
     return Window(window.box[-2:], window.channels.reshape(-1, *shape), void)
-
-
-def _noise(plane: Window) -> float:
-    """From the median mixed difference, which flat areas and straight edges leave at zero."""
-    grey = plane.channels[0]
-    mixed = np.abs(np.diff(grey[:-1:4] - grey[1::4], axis=1))
-    if plane.void is not None:
-        mixed = mixed[~plane.void[:-1:4, 1:]]
-    return float(np.sort(mixed, axis=None)[mixed.size // 2]) / (2 * 0.6745) if mixed.size else 0.0

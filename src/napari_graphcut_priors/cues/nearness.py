@@ -4,24 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..image.filters import blur
+from ..image.filters import blur, gradient_magnitude
 from .geodesic import geodesic
 
 _FLAT_COST = 0.25
 _FRAME_HANDICAP = 0.3
 _FRAME_ALONE = 0.4
 """With no marks to stand for it, the surround is taken to begin nearer than the frame."""
-
-
-def slope_of(
-    channels: Sequence[np.ndarray] | np.ndarray, sigma: float, spacing: Sequence[float]
-) -> np.ndarray:
-    """The length of the gradient over all channels."""
-    squares = np.zeros(channels[0].shape, np.float32)
-    for smooth in (blur(channel, np.divide(sigma, spacing)) for channel in channels):
-        for axis in np.flatnonzero(np.array(smooth.shape) > 1).tolist():
-            squares += np.square(np.gradient(smooth, spacing[axis], axis=axis))
-    return np.sqrt(squares)
 
 
 def frame_of(shape: tuple[int, ...]) -> np.ndarray:
@@ -38,7 +27,7 @@ def remoteness(
 
     The class `surround` also starts from the image's frame, some way behind its marks.
     """
-    slope = slope_of(features, 0.5, spacing)
+    slope = gradient_magnitude(features, spacing, 0.5)
     slope /= slope.mean() or 1
     slope /= 1 + 5 * blur(slope, np.divide(6, spacing))  # an edge counts for less amid texture
     cost = slope / (slope.mean() or 1) + _FLAT_COST

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from ..base.jit import kernel
-from ..image.filters import relief, resize
+from ..image.filters import derivatives, resize
+from ..image.grids import grid_shape
 from ..image.picture import Window
 
 THINNEST = 2.0
@@ -34,15 +35,15 @@ def membrane_width(
     scores: list[float] = []
     clear = []
     while not scores or min(extent / sigma) >= _SMALLEST_LEVEL:
-        shape = np.maximum(np.rint(extent / sigma), 1).astype(int).tolist()
+        shape = grid_shape(extent.tolist(), sigma)
         more = math.sqrt(sigma**2 - smooth**2) / pixel
         level = np.stack([resize(channel, shape, more) for channel in level])
-        reliefs = [relief(channel, 1.0) for channel in level]
+        by_channel = [derivatives(channel, 1.0) for channel in level]
         where = ... if solid is None else resize(solid, shape, 2 * sigma / pixel.min()) > 0.98
         if edges:
-            score, evidence = _steps(np.sqrt(sum(r.slope[where] ** 2 for r in reliefs)).ravel())
+            score, evidence = _steps(np.sqrt(sum(r.slope[where] ** 2 for r in by_channel)).ravel())
         else:
-            score, evidence = _lines(*(part[where].ravel() for part in reliefs[0]))
+            score, evidence = _lines(*(part[where].ravel() for part in by_channel[0]))
         # The powers put the peak at half a line's width, and at a step's blur.
         scores.append(score / sigma ** (0.62 if edges else 0.45))
         clear.append(evidence)

@@ -98,8 +98,19 @@ def _filter_rows(rows: np.ndarray, firsts: np.ndarray, weights: np.ndarray) -> n
     return result
 
 
-class Relief(NamedTuple):
-    """The shape of an image at each pixel, in grey levels."""
+def gradient_magnitude(
+    channels: np.ndarray, spacing: Sequence[float], sigma: float = 0.0
+) -> np.ndarray:
+    """The length of the gradient over all `channels`, after smoothing by `sigma`."""
+    squares = np.zeros(channels[0].shape, np.float32)
+    for smooth in (blur(channel, np.divide(sigma, spacing)) for channel in channels):
+        for axis in np.flatnonzero(np.array(smooth.shape) > 1).tolist():
+            squares += np.square(np.gradient(smooth, spacing[axis], axis=axis))
+    return np.sqrt(squares)
+
+
+class Derivatives(NamedTuple):
+    """The Hessian's eigenvalues and the gradient's length at each pixel, in grey levels."""
 
     across: np.ndarray
     """The largest curvature: high across a dark line or sheet."""
@@ -108,14 +119,16 @@ class Relief(NamedTuple):
     slope: np.ndarray
 
 
-def relief(image: np.ndarray, sigma: float) -> Relief:
-    """The relief of an image that is already smooth at `sigma`, comparable between scales."""
+def derivatives(image: np.ndarray, sigma: float) -> Derivatives:
+    """Scale-normalized derivatives of an image that is already smooth at `sigma`."""
     volume = np.ascontiguousarray(image, np.float32).reshape(-1, *image.shape[-2:])
-    return Relief(*_relief(volume, image.ndim, np.float32(sigma)).reshape(3, *image.shape))
+    return Derivatives(
+        *_derivatives(volume, image.ndim, np.float32(sigma)).reshape(3, *image.shape)
+    )
 
 
 @kernel
-def _relief(volume: np.ndarray, ndim: int, sigma: float) -> np.ndarray:
+def _derivatives(volume: np.ndarray, ndim: int, sigma: float) -> np.ndarray:
     """The Hessian's trace and norm give the eigenvalues exactly in 2D, and on sheets in 3D."""
     depth, height, width = volume.shape
     result = np.zeros((3, depth, height, width), np.float32)

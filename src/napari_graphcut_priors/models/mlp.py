@@ -1,4 +1,4 @@
-"""Log odds from a few dozen features, by weights that `benchmarks/` fits."""
+"""A multilayer perceptron (MLP) with one hidden layer, whose weights `training/` fits."""
 
 import json
 from functools import cache
@@ -21,7 +21,7 @@ def sigmoid(odds: np.ndarray) -> np.ndarray:
 
 @kernel
 def log_odds(features: np.ndarray, hidden: np.ndarray, output: np.ndarray) -> np.ndarray:
-    """A sum of ramps, each on one weighted sum of the features."""
+    """`output` · ReLU(`hidden` · `features`), per column. The last of `output` is the bias."""
     odds = np.full(features.shape[1], output[-1], np.float32)
     units = np.empty((4, 256), np.float32)  # four at a time, so that each feature is loaded less
     for start in range(0, odds.size, 256):

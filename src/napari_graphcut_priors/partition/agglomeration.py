@@ -1,7 +1,7 @@
-"""Join basins into cells, the likeliest borders first, until only membranes are left.
+"""Agglomeration: merge basins into cells, the likeliest borders first, by a learnt classifier.
 
-A border is judged as a whole, so a gap in a membrane does not open it, and in the light of the
-two regions, so an organelle goes to the cell around it.
+A border is classified as a whole, so a gap in a membrane does not open it, and with features of
+its two regions, so an organelle goes to the cell around it.
 """
 
 from collections.abc import Callable
@@ -12,14 +12,50 @@ from ..base.control import Cancel, stop_if
 from ..base.jit import kernel
 from ..image.picture import Boundary, kind_of
 from ..models.mlp import log_odds, shipped_mlp
-from .watershed import FREE, OBJECT, SUMS, WALL, RegionGraph, add_rows, contracted
+from .watershed import (
+    BOUNDARY,
+    COLUMNS,
+    DARK,
+    DARK_COARSE,
+    DARK_SQUARED,
+    FAINT,
+    FREE,
+    OBJECT,
+    RIDGE,
+    RIM,
+    SIZE,
+    SLOPE,
+    SUMS,
+    WALL,
+    RegionGraph,
+    add_rows,
+    contracted,
+)
 
 MergeClassifier = Callable[[np.ndarray, RegionGraph, np.ndarray], np.ndarray]
 """From the borders' features, the graph and each basin's region: the log odds of one cell."""
 
 _THRESHOLDS = (3.0, 3.0, 2.5, 2.5, 2.0, 2.0, 1.5, 1.5, 1.0, 1.0, 0.5, 0.5)
-_REGION_FEATURES = 15
-FEATURES = SUMS - 1 + 2 * (_REGION_FEATURES + 1) + 4
+"""In log odds. Borders are merged in rounds, and classified again after each."""
+
+_REGION_FEATURES = (
+    *("mean dark", "deviation of dark", "mean dark_coarse", "mean ridge", "mean slope"),
+    *("log radius", "log raggedness", "share on rim"),
+    *("outline's dark", "outline's ridge", "outline's faint ridge"),
+    *("marked", "marked × log radius", "mean boundary", "outline's boundary"),
+)
+_PER_REGION = len(_REGION_FEATURES)
+FEATURES = (
+    *(f"border: mean {name}" for name in COLUMNS[1:]),
+    *(
+        f"{region}: {name}"
+        for region in ("smaller", "larger")
+        for name in (*_REGION_FEATURES, "border's share of outline")
+    ),
+    *("log length", "difference in dark", "is a volume", "bias"),
+)
+"""The classifier's inputs, in order."""
+_FEATURE_COUNT = len(FEATURES)
 
 
 def shipped_classifier(boundary: Boundary, ndim: int) -> MergeClassifier:
@@ -74,7 +110,7 @@ def _absorb(ends: np.ndarray, regions: np.ndarray, owners: np.ndarray) -> tuple[
     settled, owners = np.zeros(len(regions), np.bool_), owners.copy()
     for i in range(len(ends)):
         small, large = ends[i, 0], ends[i, 1]
-        if regions[small, 0] > regions[large, 0]:
+        if regions[small, SIZE] > regions[large, SIZE]:
             small, large = large, small
         one, other = owners[small], owners[large]
         if settled[small] or (
@@ -98,49 +134,54 @@ def _absorb(ends: np.ndarray, regions: np.ndarray, owners: np.ndarray) -> tuple[
 def _features(
     ends: np.ndarray, borders: np.ndarray, regions: np.ndarray, owners: np.ndarray, ndim: int
 ) -> np.ndarray:
-    """A column per border: its mean maps, the smaller region, the larger, and how they meet."""
+    """The `FEATURES`, in a column per border."""
     f = np.float32
     outlines = add_rows(ends[:, 0].copy(), borders, len(regions))
     seconds = add_rows(ends[:, 1].copy(), borders, len(regions))
-    own = np.empty((len(regions), _REGION_FEATURES), np.float32)
-    per_length = np.empty(len(regions), np.float32)
+    own = np.empty((len(regions), _PER_REGION), np.float32)
+    per_length, darks = np.empty(len(regions), np.float32), np.empty(len(regions), np.float32)
     for r in range(len(regions)):
-        per_area, rim = f(1) / regions[r, 0], regions[r, -1]
-        length = max(outlines[r, 0] + seconds[r, 0], f(1))
+        per_area, rim = f(1) / regions[r, SIZE], regions[r, RIM]
+        length = max(outlines[r, SIZE] + seconds[r, SIZE], f(1))
         per_length[r] = f(1) / length
-        dark = regions[r, 1] * per_area
-        radius = min(np.log(regions[r, 0]) / f(ndim), f(5))
-        own[r, 0] = dark
-        own[r, 1] = np.sqrt(abs(regions[r, 11] * per_area - dark * dark))
-        own[r, 2] = regions[r, 3] * per_area
-        own[r, 3] = regions[r, 5] * per_area
-        own[r, 4] = regions[r, 8] * per_area
-        own[r, 5] = radius
-        own[r, 6] = min(np.log(length + rim) / f(ndim - 1) - radius, f(4))
-        own[r, 7] = rim / (length + rim)
-        own[r, 8] = (outlines[r, 1] + seconds[r, 1]) * per_length[r]
-        own[r, 9] = (outlines[r, 5] + seconds[r, 5]) * per_length[r]
-        own[r, 10] = (outlines[r, 13] + seconds[r, 13]) * per_length[r]
-        own[r, 11] = owners[r] == OBJECT
-        own[r, 12] = own[r, 11] * radius
-        own[r, 13] = regions[r, 9] * per_area
-        own[r, 14] = (outlines[r, 9] + seconds[r, 9]) * per_length[r]
-    features = np.empty((FEATURES, len(ends)), np.float32)
+        darks[r] = dark = regions[r, DARK] * per_area
+        radius = min(np.log(regions[r, SIZE]) / f(ndim), f(5))
+        marked = f(owners[r] == OBJECT)
+        values = (
+            dark,
+            np.sqrt(abs(regions[r, DARK_SQUARED] * per_area - dark * dark)),
+            regions[r, DARK_COARSE] * per_area,
+            regions[r, RIDGE] * per_area,
+            regions[r, SLOPE] * per_area,
+            radius,
+            min(np.log(length + rim) / f(ndim - 1) - radius, f(4)),
+            rim / (length + rim),
+            (outlines[r, DARK] + seconds[r, DARK]) * per_length[r],
+            (outlines[r, RIDGE] + seconds[r, RIDGE]) * per_length[r],
+            (outlines[r, FAINT] + seconds[r, FAINT]) * per_length[r],
+            marked,
+            marked * radius,
+            regions[r, BOUNDARY] * per_area,
+            (outlines[r, BOUNDARY] + seconds[r, BOUNDARY]) * per_length[r],
+        )
+        for column in range(_PER_REGION):
+            own[r, column] = values[column]
+    features = np.empty((_FEATURE_COUNT, len(ends)), np.float32)
     for i in range(len(ends)):
         small, large = np.uintp(ends[i, 0]), np.uintp(ends[i, 1])
-        if regions[small, 0] > regions[large, 0]:
+        if regions[small, SIZE] > regions[large, SIZE]:
             small, large = large, small
-        length = borders[i, 0]
+        length = borders[i, SIZE]
         for column in range(1, SUMS):
             features[column - 1, i] = borders[i, column] * (f(1) / length)
         row = SUMS - 1
         for region in (small, large):
-            for column in range(_REGION_FEATURES):
+            for column in range(_PER_REGION):
                 features[row + column, i] = own[region, column]
-            features[row + _REGION_FEATURES, i] = length * per_length[region]
-            row += _REGION_FEATURES + 1
+            features[row + _PER_REGION, i] = length * per_length[region]
+            row += _PER_REGION + 1
         features[row, i] = min(np.log(length) / f(ndim - 1), f(6))
-        features[row + 1, i] = abs(own[small, 0] - own[large, 0])
+        features[row + 1, i] = abs(darks[small] - darks[large])
         features[row + 2, i] = ndim - 2
         features[row + 3, i] = 1
     return features

@@ -8,22 +8,32 @@ import numpy as np
 from ..base.jit import kernel
 from ..cues.membranes import Membranes
 from ..models.mlp import log_odds, shipped_mlp
-from .watershed import RegionGraph
+from .watershed import BOUNDARY, DARK, RIM, SIZE, RegionGraph
 
-FEATURES = 28
+FEATURES = (
+    *("log area", "log overlap", "log clear overlap", "log clear rest"),
+    *("log pale overlap", "log pale rest", "log faint border with the object"),
+    *("overlap share", "overlap / area", "overlap / object", "clear overlap / the largest"),
+    *("clear overlap share", "pale overlap share", "clear rest share", "faint share of outline"),
+    *("overlap's dark", "overlap's previous dark", "overlap's change", "overlap's boundary"),
+    *("mean dark", "clear share", "share on rim", "difference from the object's dark"),
+    *("log object", "largest overlap / object", "object's dark", "correlation", "bias"),
+)
+"""The classifier's inputs, in order. "Overlap" is with the previous outline, and "rest" without.
+"Clear" pixels lie on no boundary in either section, and "pale" ones are bright in both too."""
 
 ContinuationClassifier = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """From a column of features per region and the map of regions: log odds of being the object."""
 
 
-class Past(NamedTuple):
+class PreviousSection(NamedTuple):
     """The section before, moved to where its tissue lies in this one."""
 
-    held: np.ndarray
-    """How far each pixel was the object."""
+    mask: np.ndarray
+    """The object, smoothed: from 0 to 1."""
     dark: np.ndarray
-    likeness: float
-    """The correlation of the two sections."""
+    correlation: float
+    """Of the two sections."""
 
 
 def shipped_continuation(features: np.ndarray, _: np.ndarray) -> np.ndarray:
@@ -31,37 +41,48 @@ def shipped_continuation(features: np.ndarray, _: np.ndarray) -> np.ndarray:
 
 
 def continuation_features(
-    regions: np.ndarray, graph: RegionGraph, maps: Membranes, past: Past
+    regions: np.ndarray, graph: RegionGraph, maps: Membranes, previous: PreviousSection
 ) -> np.ndarray:
-    """A column per region. Overlap counts most where neither section has a membrane."""
-    area = graph.regions[:, 0]
-    sums = _overlaps(regions, maps.dark, maps.boundary, *past[:2], len(area))
-    held, clear, ours, theirs, pale_ours, pale_theirs, dark, was_dark, change, boundary = sums
-    total, per_held = held.sum() + 1, 1 / (held + 0.1)
-    share = ours / (clear + 0.1)
+    """The `FEATURES`, in a column per region."""
+    area = graph.regions[:, SIZE]
+    sums = _overlaps(regions, maps.dark, maps.boundary, *previous[:2], len(area))
+    (
+        overlap,
+        clear,
+        clear_overlap,
+        clear_rest,
+        pale_overlap,
+        pale_rest,
+        dark,
+        was_dark,
+        change,
+        boundary,
+    ) = sums
+    total, per_overlap = overlap.sum() + 1, 1 / (overlap + 0.1)
+    share = clear_overlap / (clear + 0.1)
     # A faint border with a region that is mostly the object speaks for this one too.
-    faint = np.maximum(graph.borders[:, 0] - graph.borders[:, 9], 0)
+    faint = np.maximum(graph.borders[:, SIZE] - graph.borders[:, BOUNDARY], 0)
     beside = np.bincount(
         graph.ends.ravel(), (share[graph.ends[:, ::-1]].T * faint).T.ravel(), len(area)
     )
-    outline = np.bincount(graph.ends.ravel(), graph.borders[:, 0].repeat(2), len(area)) + 1
+    outline = np.bincount(graph.ends.ravel(), graph.borders[:, SIZE].repeat(2), len(area)) + 1
     features = [
-        *np.log1p([area, held, ours, theirs, pale_ours, pale_theirs, beside]),
+        *np.log1p([area, overlap, clear_overlap, clear_rest, pale_overlap, pale_rest, beside]),
         share,
-        held / area,
-        held / total,
-        ours / (ours.max() + 0.1),
-        ours / (ours + theirs + 0.1),
-        pale_ours / (pale_ours + pale_theirs + 0.1),
-        theirs / (clear + 0.1),
+        overlap / area,
+        overlap / total,
+        clear_overlap / (clear_overlap.max() + 0.1),
+        clear_overlap / (clear_overlap + clear_rest + 0.1),
+        pale_overlap / (pale_overlap + pale_rest + 0.1),
+        clear_rest / (clear + 0.1),
         beside / outline,
-        *(values * per_held for values in (dark, was_dark, change, boundary)),
-        graph.regions[:, 1] / area,
+        *(values * per_overlap for values in (dark, was_dark, change, boundary)),
+        graph.regions[:, DARK] / area,
         clear / area,
-        graph.regions[:, -1] / (graph.regions[:, -1] + outline),
-        np.abs(graph.regions[:, 1] / area - was_dark.sum() / total),
+        graph.regions[:, RIM] / (graph.regions[:, RIM] + outline),
+        np.abs(graph.regions[:, DARK] / area - was_dark.sum() / total),
     ]
-    shared = np.log(total), held.max() / total, was_dark.sum() / total, past.likeness, 1
+    shared = np.log(total), overlap.max() / total, was_dark.sum() / total, previous.correlation, 1
     return np.vstack(
         [features, np.repeat(shared, len(area)).reshape(-1, len(area))], dtype=np.float32
     )
@@ -72,14 +93,14 @@ def _overlaps(
     regions: np.ndarray,
     dark: np.ndarray,
     boundary: np.ndarray,
-    held: np.ndarray,
+    overlap: np.ndarray,
     was_dark: np.ndarray,
     count: int,
 ) -> np.ndarray:
     sums = np.zeros((count, 10))
     for y in range(regions.shape[0]):
         for x in range(regions.shape[1]):
-            own, row = held[y, x], sums[regions[y, x]]
+            own, row = overlap[y, x], sums[regions[y, x]]
             now, then = dark[y, x], was_dark[y, x]
             clear = 1 - boundary[y, x]
             both = clear * min(max(1.2 - then, 0.1), 1)

@@ -6,28 +6,51 @@ import numpy as np
 
 from ..base.jit import kernel
 from ..cues.membranes import Membranes
-from ..image.filters import blur
+from ..image.filters import blur, resize
 
 FREE, OBJECT, RIVAL, WALL = 0, 1, 2, 3
 """Whose marks a pixel or a region holds. A rival claims its surroundings; a wall does not."""
 
-SUMS = 14
-"""Columns of sums: a count, the ten maps, dark², ridge², and how faint the ridge is."""
+COLUMNS = ("size", *Membranes._fields, "dark²", "ridge²", "faint ridge")
+"""What a border or a region sums over its pixels."""
+SUMS, _MAPS = len(COLUMNS), len(Membranes._fields)
+SIZE, DARK, DARK_COARSE, RIDGE, SLOPE, BOUNDARY = map(
+    COLUMNS.index, ("size", "dark", "dark_coarse", "ridge", "slope", "boundary")
+)
+DARK_SQUARED, RIDGE_SQUARED, FAINT = map(COLUMNS.index, ("dark²", "ridge²", "faint ridge"))
+RIM = FAINT
+"""In that column, a region has its length on the window's rim."""
+
+_FAINT_RIDGE = 0.4
+"""A ridge counts as faint in the measure that it is weaker than this."""
+_HEIGHT_SIGMA, _HEIGHT_OF_RIDGE = 0.7, 0.3
+"""The watershed's height is the smoothed boundary odds, plus this much of the ridge."""
+_WALL_SHARE = 0.3
+"""A working pixel is a wall if more than this share of it is."""
 
 
 class RegionGraph(NamedTuple):
+    """A region adjacency graph."""
+
     ends: np.ndarray
     """Per border: its two regions."""
     borders: np.ndarray
-    """Per border: sums over its pixels."""
+    """Per border: the `COLUMNS`."""
     regions: np.ndarray
-    """Per region: sums over its pixels, and in place of the last, its length on the rim."""
+    """Per region: the same, but for `RIM`."""
     owners: np.ndarray
+
+
+def walls_on(walls: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Owners on a working grid of `shape`, from a mask of the window's pixels."""
+    if not walls.any():
+        return np.zeros(shape, np.uint8)
+    return (resize(walls, shape) > _WALL_SHARE) * np.uint8(WALL)
 
 
 def basins(maps: Membranes, owners: np.ndarray) -> tuple[np.ndarray, RegionGraph]:
     """Each pixel's basin, and the graph. A mark and all that drains into it is a basin too."""
-    height = blur(maps.boundary_odds, 0.7) + 0.3 * maps.ridge
+    height = blur(maps.boundary_odds, _HEIGHT_SIGMA) + _HEIGHT_OF_RIDGE * maps.ridge
     height[owners == WALL] = np.inf
     shape = (-1, *height.shape[-2:])
     labels, basin_owners = _drain(height.reshape(shape), owners.reshape(shape))
@@ -40,7 +63,7 @@ def basins(maps: Membranes, owners: np.ndarray) -> tuple[np.ndarray, RegionGraph
     )
     labels = labels.reshape(height.shape)
     rim = np.concatenate([labels.take([0, -1], axis).ravel() for axis in range(labels.ndim)])
-    regions[:, -1] = np.bincount(rim, minlength=len(regions))
+    regions[:, RIM] = np.bincount(rim, minlength=len(regions))
     return labels, RegionGraph(ends, borders, regions, basin_owners)
 
 
@@ -107,7 +130,7 @@ def _drain(height: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, np.ndarr
                     (columns, y > 0, y < rows - 1),
                     (plane, z > 0, z < depth - 1),
                 ):
-                    # Level ground drains backwards, so a plateau is not a basin per pixel.
+                    # A plateau drains backwards, so that it is not a basin per pixel.
                     if has_before and flat[np.uintp(pixel - step)] <= lowest:
                         best, lowest = pixel - step, flat[np.uintp(pixel - step)]
                     if has_after and flat[np.uintp(pixel + step)] < lowest:
@@ -160,11 +183,13 @@ def _sums(groups: np.ndarray, pixels: np.ndarray, maps: np.ndarray, count: int) 
     one = np.float32(1)
     for i in range(groups.size):
         group, pixel = np.uintp(groups[i]), np.uintp(pixels[i])
-        dark, ridge = maps[0, pixel], maps[4, pixel]
-        totals[group, 0] += one
-        for column in range(10):
+        dark, ridge = maps[DARK - 1, pixel], maps[RIDGE - 1, pixel]
+        totals[group, SIZE] += one
+        for column in range(_MAPS):
             totals[group, column + 1] += maps[column, pixel]
-        totals[group, 11] += dark * dark
-        totals[group, 12] += ridge * ridge
-        totals[group, 13] += min(max(one - np.float32(2.5) * ridge, np.float32(0)), one)
+        totals[group, DARK_SQUARED] += dark * dark
+        totals[group, RIDGE_SQUARED] += ridge * ridge
+        totals[group, FAINT] += min(
+            max(one - np.float32(1 / _FAINT_RIDGE) * ridge, np.float32(0)), one
+        )
     return totals

@@ -111,8 +111,7 @@ class _Scene:
         self.part, self.picture, self.marks = part, part.picture, part.marks
         self.masks = {name: Plane(mask, part.position) for name, mask in masks.items()}
         self.settings = settings
-        count = settings.neighbours or {2: 8, 3: 6}[len(self.picture.shape)]
-        self.neighbours = neighbourhood(count, self.picture.spacing)
+        self.neighbours = neighbourhood(settings.neighbours, self.picture.spacing)
         self.taken: list[Patch] = []
 
     def groups(self, priors: dict[int, ObjectPriors]) -> list[Marks]:

@@ -129,7 +129,7 @@ class _Edit:
             at = self.part.lifted(marks.coordinates[clashes.argmax()])
             raise ValueError(f"strokes would change {at}, which is locked. Remove that mark.")
         strokes = [marks.where(marks.ids == ink) for ink in np.unique(marks.ids)]
-        neighbours = neighbourhood({2: 8, 3: 6}[ndim], self.picture.spacing)
+        neighbours = neighbourhood(None, self.picture.spacing)
 
         if self.settings.energy == "thesis":
             box = boxes.grown(core, _THESIS_REACH[ndim], self.picture.box)

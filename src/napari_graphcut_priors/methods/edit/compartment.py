@@ -11,14 +11,17 @@ from ...base import boxes
 from ...base.boxes import Box
 from ...base.control import Cancel
 from ...base.masks import among, eroded, rim
-from ...cues.membranes import Appearance, on_grid, sampled
+from ...cues.membranes import Appearance
+from ...image.grids import on_grid, sampled
 from ...image.picture import Picture
-from ...partition.cell import SPRAWL, Cell, Growth, on_rung, rough_cell
+from ...partition.cell import BACKGROUND_RIM, Cell, rough_cell, window_around
 from ...partition.watershed import RIVAL
 from ..common.marks import Marks
 
-LARGEST_WINDOW = {2: 2**21, 3: 2**22}
-"""In working pixels. An edit reaches no further."""
+_BACKGROUND_PIXELS = 2**19
+"""Of the working grid. What still runs along the rim of so large a window is background."""
+
+_ADVICE = "Edit one slice at a time with extent='slice', or merge the objects whole."
 
 _COARSER = 1.26
 """The present labels hold the fine detail, so between lines a coarser grid will do."""
@@ -42,12 +45,12 @@ def find_compartment(
     least_odds: float,
     cancel: Cancel,
 ) -> Compartment:
-    look, marks, ink = on_rung(look), stroke.coordinates, int(stroke.ids[0])
-    growth = Growth(picture, boxes.around(marks), look.width)
+    look, marks, ink = look.quantized(), stroke.coordinates, int(stroke.ids[0])
+    growing = window_around(picture, boxes.around(marks), look.width, advice=_ADVICE)
     if len(picture.shape) == 2 and picture.boundary != "edge":
         look = replace(look, width=_COARSER * look.width)
     while True:
-        window = picture.read(growth.box, look.levels, marks)
+        window = picture.read(growing.box, look.levels, marks)
         labels, owners = read_labels(window.box), others(window.box)
         cell = rough_cell(picture, look, window, marks, owners, least_odds, cancel)
         coarse = sampled(labels, cell.members.shape)
@@ -56,13 +59,11 @@ def find_compartment(
         if grows:
             takeable = _with_inclusions(cell, coarse, np.append(takeable, labels.dtype.type(ink)))
         members = cell.members & among(coarse, takeable)
-        cramped = growth.cramped(window.box, members & (coarse != ink))
-        if not cramped.any():
+        new = members & (coarse != ink)
+        background = _if_background(cell.unbounded & (new if grows else members & (coarse == 0)))
+        if growing.holds(new & ~background if new.size > _BACKGROUND_PIXELS else new, window.box):
             break
-        growth.grow(cramped)
-        if growth.working_pixels > LARGEST_WINDOW[len(window.box)]:
-            break
-    members &= ~_ground(cell.sprawl & members & ((coarse != ink) if grows else (coarse == 0)))
+    members &= ~background
 
     # A trim or a split leaves part of each object, even if the image shows no border within it.
     # So does growing into a much larger object.
@@ -73,7 +74,7 @@ def find_compartment(
         body = coarse == victim
         if np.count_nonzero(body) <= swallowable:
             continue
-        goes_on = growth.cramped(window.box, eroded(body & ~members)).any()
+        goes_on = growing.touched_sides(eroded(body & ~members), window.box).any()
         if not goes_on and np.count_nonzero(body & members) > np.count_nonzero(body) / 2:
             depth = ndi.distance_transform_edt(np.pad(body, 1))[(slice(1, -1),) * body.ndim]
             away = ndi.distance_transform_edt(unmarked)
@@ -87,10 +88,10 @@ def find_compartment(
     return Compartment(cell._replace(members=members), labels, takeable)
 
 
-def _ground(gain: np.ndarray) -> np.ndarray:
-    """`gain` if it runs along much of the rim: then the stroke has strayed onto open ground."""
+def _if_background(gain: np.ndarray) -> np.ndarray:
+    """`gain` if it runs along much of the rim: then it is background, and no compartment."""
     edge = gain[rim(gain.shape)]
-    return gain & (edge.sum() > SPRAWL * edge.size)
+    return gain & (edge.sum() > BACKGROUND_RIM * edge.size)
 
 
 def _with_inclusions(cell: Cell, labels: np.ndarray, ids: np.ndarray) -> np.ndarray:

@@ -8,8 +8,9 @@ from ...base import boxes
 from ...base.boxes import Box
 from ...base.masks import among
 from ...cues.geodesic import geodesic
-from ...cues.membranes import PIXEL, Appearance, on_grid, sampled
+from ...cues.membranes import PIXEL, Appearance
 from ...image.filters import blur, resize
+from ...image.grids import on_grid, pixels_under, sampled
 from ...image.picture import Picture
 from ...mincut import Offset
 from ...priors import Contrast
@@ -42,8 +43,7 @@ def compartment_claim(picture: Picture, found: Compartment, stroke: Marks) -> Cl
     distance = np.full(grid, 2 * _FARTHEST, np.float32)
     distance[rough] = np.minimum(geodesic(slowness, sources[rough], _FARTHEST)[0], 2 * _FARTHEST)
 
-    zoom = np.divide(labels.shape, grid)
-    part = boxes.between(np.rint(boxes.starts(rough) * zoom), np.rint(boxes.stops(rough) * zoom))
+    part = pixels_under(rough, grid, labels.shape)
     distance, near = (
         resize(v, labels.shape, s, part) for v, s in ((distance, 0), (cell.members, 1.2))
     )

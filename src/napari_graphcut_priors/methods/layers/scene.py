@@ -108,8 +108,7 @@ class Scene:
 
     @cached_property
     def neighbours(self) -> dict[Offset, float]:
-        count = self.settings.neighbours or {2: 8, 3: 6}[len(self.shape)]
-        return neighbourhood(count, self.steps.tolist())
+        return neighbourhood(self.settings.neighbours, self.steps.tolist())
 
     @cached_property
     def parents(self) -> list[int]:

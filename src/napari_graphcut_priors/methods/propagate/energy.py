@@ -10,7 +10,7 @@ from ...image.filters import resize
 from ...mincut import Sites, minimize, neighbourhood
 from ...models.mlp import sigmoid
 from ...partition.agglomeration import MergeClassifier, merge
-from ...partition.continuation import ContinuationClassifier, Past, continuation_features
+from ...partition.continuation import ContinuationClassifier, PreviousSection, continuation_features
 from ...partition.watershed import WALL, RegionGraph, basins
 from ...priors import Contrast, Prior, Regional, energy_of
 from ...priors.binary.cliques import Cliques
@@ -27,7 +27,7 @@ class SuperpixelVotes(NamedTuple):
 
 def superpixel_votes(
     maps: Membranes,
-    past: Past,
+    previous: PreviousSection,
     barred: np.ndarray,
     fitted: MergeClassifier,
     continuation: ContinuationClassifier,
@@ -38,7 +38,7 @@ def superpixel_votes(
     labels, graph = basins(maps, (resize(barred, maps.dark.shape) > 0.3) * np.uint8(WALL))
     region_of, graph = merge(graph, 2, fitted, least_odds + 2.5, cancel=cancel)
     labels = region_of.take(labels)
-    held = np.bincount(labels.ravel(), past.held.ravel())
+    held = np.bincount(labels.ravel(), previous.mask.ravel())
 
     def guided(features: np.ndarray, graph: RegionGraph, region_of: np.ndarray) -> np.ndarray:
         one, other = (np.bincount(region_of, held) / graph.regions[:, 0])[graph.ends].T
@@ -52,7 +52,7 @@ def superpixel_votes(
         touched = (np.bincount(region_of, held) > 0.5) & (merged.owners != WALL)
         votes = np.where(
             touched,
-            continuation(continuation_features(regions, merged, maps, past), regions),
+            continuation(continuation_features(regions, merged, maps, previous), regions),
             -np.inf,
         )
         # Most objects go on. But a leak spreads, so a second branch must be more certain.

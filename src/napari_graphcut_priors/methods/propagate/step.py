@@ -21,11 +21,13 @@ from ...cues.membranes import (
 )
 from ...cues.registration import Motion, motion, texture
 from ...image.filters import resize
+from ...image.grids import grid_shape
 from ...image.picture import Picture, Window
+from ...image.windows import WindowLimit
 from ...mincut import Sites, minimize, neighbourhood
 from ...partition.agglomeration import shipped_classifier
-from ...partition.cell import Cell, Growth, on_rung
-from ...partition.continuation import ContinuationClassifier, Past, shipped_continuation
+from ...partition.cell import Cell, window_around
+from ...partition.continuation import ContinuationClassifier, PreviousSection, shipped_continuation
 from ...priors import Regional, energy_of
 from ..cells.energy import regions_problem
 from ..common.marks import Marks
@@ -82,7 +84,7 @@ def style_of(picture: Picture, key: Patch, given: tuple[float | None, ...]) -> S
         all(ring.any() for ring in rings)
         and grey[rings[0]].mean() - grey[rings[1]].mean() > 0.12 * look.contrast
     )
-    return Style(on_rung(look).width, picture.boundary != "edge" and not flank)
+    return Style(look.quantized().width, picture.boundary != "edge" and not flank)
 
 
 class _Section(NamedTuple):
@@ -115,14 +117,20 @@ class Follower:
         return position_of(self.axis, z)
 
     def follow(self, move: Move, cancel: Cancel = None) -> Step:
+        try:
+            return self._follow(move, cancel)
+        except WindowLimit:  # the other objects go on
+            return Step(None, trouble="limit")
+
+    def _follow(self, move: Move, cancel: Cancel) -> Step:
         source, target, last, rivals, hint = move
         width, picture = self.styles[last.label].width, self.picture.slice(target, self.axis)
-        growth = Growth(picture, last.box, width, 8)
+        growing = window_around(picture, last.box, width, 8)
         if self.settings.energy == "thesis":
-            barred = self._barred(target, growth.box, last.label, rivals)
-            return self._as_published(picture, growth.box, last, barred, cancel)
-        for _ in range(5):
-            box = growth.box
+            barred = self._barred(target, growing.box, last.label, rivals)
+            return self._as_published(picture, growing.box, last, barred, cancel)
+        while True:
+            box = growing.box
             was, barred = last.within(box), self._barred(target, box, last.label, rivals)
             if (before := self._section(source, box, last)) is None:
                 return Step(None, trouble="ended")
@@ -143,11 +151,15 @@ class Follower:
             if hint is not None:
                 prior += hint[1] * (resize(hint[0].within(box), grid, PIXEL * width) - prior)
             classifiers = shipped_classifier(picture.boundary, 2), self.continuation(target, box)
-            given = Past(prior, dark, moved.likeness), barred, *classifiers, -self.settings.reach
+            given = (
+                PreviousSection(prior, dark, moved.likeness),
+                barred,
+                *classifiers,
+                -self.settings.reach,
+            )
             members, sureness = voted_members(superpixel_votes(maps, *given, cancel), cancel)
-            if not (cramped := growth.cramped(box, members)).any():
+            if growing.holds(members):
                 break
-            growth.grow(cramped)
 
         assert after is not None
         assert moved is not None
@@ -219,7 +231,7 @@ class Follower:
         if look is None:
             return None
         steps = 2 * PIXEL * width / np.array(picture.spacing)
-        coarse = np.maximum(np.rint(boxes.shape_of(box) / steps), 1).astype(int).tolist()
+        coarse = grid_shape(boxes.shape_of(box), steps)
         grey = resize(window.channels.mean(axis=0), coarse, 0.6 * steps)
         return _Section(picture, window, look, texture(grey))
 
@@ -241,7 +253,7 @@ class Follower:
         box, direction = before.window.box, 1 if target > source else -1
         least = max(1.25 * moved.likeness + 0.05 if moved else 0, _SOUND)
         gap, was = self.settings.max_gap, last.within(box)
-        # Past what can be bridged, look only to tell the user why the object stops.
+        # PreviousSection what can be bridged, look only to tell the user why the object stops.
         beyond = 2 if moved and moved.likeness > _SOUND else 4
         for z in range(target + direction, source + (gap + beyond) * direction, direction):
             if not 0 <= z < self.depth:

@@ -10,9 +10,10 @@ from ...base.boxes import Box
 from ...base.masks import dilated
 from ...base.memory import SMALLER, require
 from ...cues.appearance import Samples
-from ...cues.features import colour, noise_level
-from ...cues.membranes import sampled
+from ...cues.features import colour
 from ...image.filters import blur, resize
+from ...image.grids import sampled
+from ...image.noise import noise_level
 from ...image.picture import Picture
 from ...mincut import Offset, Sites, neighbourhood
 from ...priors import Contrast
@@ -93,7 +94,7 @@ class Window:
         weight: float,
     ) -> Grid:
         spacing = tuple(steps.tolist())
-        neighbours = neighbourhood(8 if len(spacing) == 2 else 6, spacing)
+        neighbours = neighbourhood(None, spacing)
         sigma = _typical_step(features, spacing)
         contrast = Contrast(list(features), sigma, neighbours, weight, 0.05, per_length=True)
         values = np.array([sites.read(channel).ravel() for channel in features])

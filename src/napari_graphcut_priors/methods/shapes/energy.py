@@ -76,8 +76,8 @@ class ShapedObject:
         self._poses: list[np.ndarray] = []
         self._update_cost()
 
-        ndim, contrast = len(box), float(np.linalg.norm(self._colour - self._ground)) + 1e-6
-        neighbours = neighbourhood(8 if ndim == 2 else 6, picture.spacing)
+        contrast = float(np.linalg.norm(self._colour - self._ground)) + 1e-6
+        neighbours = neighbourhood(None, picture.spacing)
         weight = 1.5 * settings.smoothness
         linear = [Regional(name, cost) for name, cost in priors.unaries_in(box).items()]
         edges = Contrast(list(self._features), 0.2 * contrast, neighbours, weight, 0.1, True)

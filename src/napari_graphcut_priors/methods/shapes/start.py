@@ -11,10 +11,11 @@ from ...base.boxes import Box
 from ...base.control import Cancel, stop_if
 from ...base.masks import dilated, eroded, parts_touching
 from ...base.memory import SMALLER, require
-from ...cues.features import colour, noise_level
+from ...cues.features import colour
 from ...cues.geodesic import geodesic
-from ...cues.nearness import frame_of, slope_of
-from ...image.filters import blur
+from ...cues.nearness import frame_of
+from ...image.filters import blur, gradient_magnitude
+from ...image.noise import noise_level
 from ...image.picture import Picture
 from ...image.windows import reaches_open_side
 from ..common.marks import Marks
@@ -145,7 +146,7 @@ def _others(
     sources = np.zeros(hidden.shape, np.int32)
     sources[tuple((near.coordinates - boxes.starts(box)).T)] = ranks + 1
     contrast = float(np.square(own - ground).sum()) + 1e-12
-    cost = slope_of(features, 0, spacing.tolist()) / math.sqrt(contrast) + 0.005
+    cost = gradient_magnitude(features, spacing.tolist()) / math.sqrt(contrast) + 0.005
     owners = geodesic(cost, sources, spacing=spacing)[1]
     for rank, other in enumerate(ids.tolist(), 1):
         if other == 0:

@@ -8,9 +8,10 @@ from scipy import ndimage as ndi
 
 from ....base import boxes
 from ....base.control import Cancel, stop_if
-from ....cues import features, layout
+from ....cues import layout
 from ....cues.density import Density
 from ....image.filters import blur
+from ....image.noise import noise_level
 from ....mincut import Offset, Sites
 from ....optimize.nested import membership
 from ....priors import Contrast
@@ -76,7 +77,7 @@ def smoothed(scene: Scene, points: np.ndarray) -> tuple[np.ndarray, float]:
     """The colour, smoothed until its noise is well below its spread at `points`; that spread."""
     colour = scene.colour
     samples = colour[:, *points.T] if len(points) > 1 else colour.reshape(len(colour), -1)
-    sigma = min(features.noise_level(colour[0]) / (0.5 * spread(samples)), 3) / scene.steps
+    sigma = min(noise_level(colour[0]) / (0.5 * spread(samples)), 3) / scene.steps
     smooth = blur(colour, (0, *np.where(sigma > 0.35, sigma, 0).round(1)))
     return smooth, spread(smooth[:, *points.T] if len(points) > 1 else samples)
 
