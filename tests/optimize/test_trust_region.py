@@ -161,7 +161,7 @@ def test_what_an_optimizer_cannot_represent_is_named():
     with pytest.raises(ValueError, match="'volume'"):
         energy_of([Volume(5)], Sites((3, 3)))
     with pytest.raises(ValueError, match="Contrast"):
-        gc.segment_regions(image, left, priors=[Contrast([image], 1, neighbourhood(4, (1, 1)))])
+        gc.segment_regions(image, left, priors=[Contrast([image[1:]], 1, neighbourhood(4, (1, 1)))])
     with pytest.raises(ValueError, match="'histogram'"):
         gc.segment_regions(image, left, priors=[Histogram(np.ones((2, 2, 2)), (0, 1))])
     for bad in (lambda: Volume(-1), lambda: Volume(5, 2), lambda: Volume(5, weight=np.nan)):

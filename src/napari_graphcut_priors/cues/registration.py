@@ -16,7 +16,7 @@ _USUAL_DRIFT, _LOCAL_REACH = 14.0, 3
 class Motion(NamedTuple):
     shifts: np.ndarray
     """Per axis and pixel: the step back to where that tissue was."""
-    likeness: float
+    correlation: float
     """The correlation of the two sections around the object, once aligned."""
 
     def carried(self, *before: np.ndarray) -> np.ndarray:
@@ -61,7 +61,7 @@ def motion(before: np.ndarray, after: np.ndarray, where: np.ndarray) -> Motion:
     found = Motion(resize(shifts, (2, *before.shape)), 0.0)
     moved, focus = found.carried(before, focus)
     norm = np.sqrt((focus * moved**2).sum() * (focus * after**2).sum()) + 1e-9
-    return found._replace(likeness=float((focus * moved * after).sum() / norm))
+    return found._replace(correlation=float((focus * moved * after).sum() / norm))
 
 
 @kernel

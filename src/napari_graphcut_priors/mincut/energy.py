@@ -96,6 +96,20 @@ class BinaryEnergy:
         self.fixed_inside |= np.asarray(inside)
         self.fixed_outside |= np.asarray(outside)
 
+    def include(self, other: "BinaryEnergy") -> None:
+        """Add the terms and constraints of another energy over the same sites."""
+        shift, count = self.node_count - self.sites.count, self.sites.count
+        for arcs in other.arcs:
+            tails, heads = (np.where(n < count, n, n + shift) for n in (arcs.tails, arcs.heads))
+            self.arcs.append(arcs._replace(tails=tails, heads=heads))
+        self.node_count += other.node_count - count
+        self.unaries += other.unaries
+        self.extras += other.extras
+        self.pairs += other.pairs
+        self.largest_costs += other.largest_costs
+        self.forbids |= other.forbids
+        self.fix(other.fixed_inside, other.fixed_outside)
+
     def score(self, inside: np.ndarray, extra: ArrayLike = ()) -> dict[str, float]:
         """Each term's value, given which sites and extra nodes are inside."""
         totals: dict[str, float] = defaultdict(float)

@@ -11,9 +11,10 @@ from .energy import BinaryEnergy
 from .neighbourhood import Offset
 from .sites import Sites
 from .solve import minimize
+from .substitution import IN, OUT, add_gain, fold_settled
 
-OUT, IN, VOID = -1, -2, -3
-"""In place of a node's number: settled outside, settled inside, and not there at all."""
+VOID = -3
+"""In place of a node's number, beside IN and OUT: not there at all."""
 
 MAX_BYTES = 4 * 2**30
 _NODE_BYTES, _ARC_BYTES = 70, 56
@@ -65,25 +66,14 @@ class BandGraph:
     ) -> None:
         """Charge `cost` where a tail is inside and its head outside."""
         costs = np.broadcast_to(np.asarray(cost, np.float32), tails.shape)
-        open_tail, open_head = tails >= 0, heads >= 0
-        if (both := open_tail & open_head).any():
+        if (both := fold_settled(self.gain, tails, heads, costs, both_ways)).any():
             self._claim(int(np.count_nonzero(both)) * _ARC_BYTES)
             self._arcs[both_ways].append((tails[both], heads[both], costs[both]))
         if np.isinf(costs[(tails == IN) & (heads == OUT)]).any():
             raise ValueError("The hard constraints contradict each other.")
-        cases = [(tails, open_tail, heads, OUT, 1), (heads, open_head, tails, IN, -1)]
-        if both_ways:
-            cases += [(tails, open_tail, heads, IN, -1), (heads, open_head, tails, OUT, 1)]
-        for nodes, is_open, others, state, sign in cases:
-            if len(at := np.flatnonzero(is_open & (others == state))):
-                with np.errstate(invalid="ignore"):  # `solve` reports opposite constraints
-                    np.add.at(self.gain, nodes[at], sign * costs[at].astype(float))
 
     def solve(self, cancel: Cancel) -> np.ndarray:
-        if np.isnan(self.gain).any():
-            raise ValueError("The hard constraints contradict each other.")
-        self.energy.fix(self.gain == -np.inf, self.gain == np.inf)
-        self.energy.add_unary("unary", np.where(np.isinf(self.gain), 0, self.gain))
+        add_gain(self.energy, "unary", self.gain)
         for both_ways, parts in self._arcs.items():
             if parts:
                 tails, heads, costs = map(np.concatenate, zip(*parts, strict=True))

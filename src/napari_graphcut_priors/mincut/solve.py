@@ -18,7 +18,7 @@ MAX_EDGES = 500_000_000
 
 # PyMaxflow holds the GIL, so "auto" gives it only graphs that it cuts in a few milliseconds.
 _PYMAXFLOW_EDGES = 20_000
-_FINITE_RANGE = 2**24
+FINITE_RANGE = 2**24
 
 
 class Cut(NamedTuple):
@@ -40,7 +40,7 @@ def minimize(energy: BinaryEnergy, *, solver: Solver = "auto", cancel: Cancel = 
     costs = edges + energy.node_count
     if costs > MAX_EDGES:
         raise ValueError(f"The graph has {costs:,} edges, over {MAX_EDGES:,}. Cut a smaller part.")
-    require((8 if _is_lattice(energy) else 60) * edges + 30 * energy.node_count, "The cut", SMALLER)
+    require((8 if is_lattice(energy) else 60) * edges + 30 * energy.node_count, "The cut", SMALLER)
     if (energy.fixed_inside & energy.fixed_outside).any():
         raise ValueError("The hard constraints put a site both inside and outside.")
     if solver == "auto":
@@ -49,7 +49,7 @@ def minimize(energy: BinaryEnergy, *, solver: Solver = "auto", cancel: Cancel = 
 
     # A power of two scales floats exactly, so costs that tie still tie as integers.
     largest = max(sum(energy.largest_costs), 1e-30)
-    scale = 2.0 ** math.floor(math.log2(_FINITE_RANGE / largest))
+    scale = 2.0 ** math.floor(math.log2(FINITE_RANGE / largest))
     while True:
         stop_if(cancel)
         nodes = _inside_nodes(energy, scale, solver, cancel)
@@ -64,7 +64,7 @@ def minimize(energy: BinaryEnergy, *, solver: Solver = "auto", cancel: Cancel = 
         scale /= 16
 
 
-def _is_lattice(energy: BinaryEnergy) -> bool:
+def is_lattice(energy: BinaryEnergy) -> bool:
     whole_grid = energy.sites.index is None and len(energy.sites.shape) <= 4
     return whole_grid and not (energy.arcs or energy.extras)
 
@@ -76,7 +76,7 @@ def _is_feasible(energy: BinaryEnergy, cut: Cut) -> bool:
 
 
 def _inside_nodes(energy: BinaryEnergy, scale: float, solver: Solver, cancel: Cancel) -> np.ndarray:
-    if solver == "kernel" and _is_lattice(energy):
+    if solver == "kernel" and is_lattice(energy):
         return flow.source_side(network.lattice(energy, scale), cancel)
     supply, edges = network.supplies(energy, scale), network.edge_list(energy, scale)
     if solver == "kernel":

@@ -3,14 +3,15 @@
 Label costs follow Delong, Osokin, Isack and Boykov (IJCV 2012).
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..base.control import Cancel
 from ..mincut import BinaryEnergy, Offset, Sites, minimize
+from ..mincut.substitution import IN, OUT, add_substituted, best_score
 
 
 class Links(NamedTuple):
@@ -39,6 +40,11 @@ class PottsEnergy:
     groups: np.ndarray | None = None
     """Per label, its group. A border within a group pays only `inner_share` of its weight."""
     inner_share: float = 1.0
+    priors: Mapping[int, BinaryEnergy] = field(default_factory=dict)
+    """Per group, or else per label: an energy of its mask, over the same sites."""
+
+    def group_of(self, labels: np.ndarray) -> np.ndarray:
+        return labels if self.groups is None else self.groups[labels]
 
     def paid(self, labels: np.ndarray) -> np.ndarray:
         paid = np.zeros(labels.shape, np.float32)
@@ -54,6 +60,9 @@ class PottsEnergy:
         terms = {"unary": float(self.paid(labels).sum(dtype=float)), "contrast": float(borders)}
         if self.label_costs is not None:
             terms["label costs"] = self.label_cost(labels)
+        for group, prior in self.priors.items():
+            for name, value in best_score(prior, self.group_of(labels) == group).items():
+                terms[name] = terms.get(name, 0.0) + value
         return terms
 
     def label_cost(self, labels: np.ndarray) -> float:
@@ -101,6 +110,16 @@ class PottsEnergy:
                 energy.add_pairs("contrast", offset, shared)
         energy.add_unary("unary", gain)
         energy.fix(must | (outside == inside), ruled_out)
+        for group, prior in self.priors.items():
+            before, after = (self.group_of(labels) == group for labels in (outside, inside))
+            numbers = np.arange(before.size).reshape(before.shape)
+            sites = np.where(before != after, numbers, np.where(before, IN, OUT))
+            add_substituted(energy, prior, sites, negated=bool((before > after).any()))
+            # A site is held to the side on which it obeys the prior's own constraints.
+            wrong_before, wrong_after = (
+                np.where(own, prior.fixed_outside, prior.fixed_inside) for own in (before, after)
+            )
+            energy.fix(wrong_before > wrong_after, wrong_after > wrong_before)
         return energy
 
     def _add_refunds(
@@ -156,7 +175,7 @@ def expand(
             unused = energy.label_costs is not None and not before.any()
             price = energy.label_cost(np.array([label])) if unused else 0.0
             after = price + sum(move.score(cut.inside, cut.extra).values())
-            better = after < sum(move.score(before, np.zeros_like(cut.extra)).values())
+            better = after < sum(best_score(move, before).values())
         if better:
             labels[cut.inside] = label
         moves, settled = moves + 1, 1 if better else settled + 1

@@ -14,7 +14,8 @@ import numpy as np
 from ..base.control import Cancel, stop_if
 from ..base.jit import kernel
 from ..mincut import Sites
-from ..mincut.links import IN, OUT, VOID, BandGraph, Contradiction, Link
+from ..mincut.links import VOID, BandGraph, Contradiction, Link
+from ..mincut.substitution import IN, OUT
 
 Bounds = tuple[np.ndarray, np.ndarray]
 """Per set and pixel: where it must be, and where it must not."""

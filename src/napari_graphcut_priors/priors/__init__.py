@@ -1,5 +1,6 @@
 """Energy terms, one to a file. Any of them combine in one energy."""
 
+from .binary.cliques import Cliques
 from .binary.contrast import Contrast
 from .binary.flux import Flux
 from .binary.regional import Regional
@@ -13,6 +14,7 @@ from .prior import Prior, energy_of
 
 __all__ = [
     "BinCounts",
+    "Cliques",
     "Contrast",
     "Flux",
     "Histogram",

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from ..mincut import BinaryEnergy, Sites
+from ..mincut.substitution import best_score
 
 
 class Prior(ABC):
@@ -15,7 +16,7 @@ class Prior(ABC):
     def add_to(self, energy: BinaryEnergy) -> None: ...
 
     def score(self, mask: np.ndarray) -> float:
-        return sum(energy_of([self], Sites(mask.shape)).score(mask).values())
+        return sum(best_score(energy_of([self], Sites(mask.shape)), mask).values())
 
 
 def energy_of(priors: Iterable[Prior], sites: Sites) -> BinaryEnergy:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ...io import files
 from ...methods.cells.api import segment_em
-from ...methods.common.settings import PropagateSettings, TissueSettings
+from ...methods.common.settings import OutlineSettings, PropagateSettings
 from ...methods.propagate.api import propagate
 from .. import options as shared
 
@@ -32,7 +32,7 @@ def run(options: Namespace) -> None:
     elif options.axis:
         raise ValueError("--seeds are outlined on slices of axis 0. For another, give --labels.")
     else:
-        own = set(PropagateSettings.model_fields) - set(TissueSettings.model_fields)
+        own = set(PropagateSettings.model_fields) - set(OutlineSettings.model_fields)
         common = {name: value for name, value in arguments.items() if name not in own}
         labels = segment_em(
             stack, shared.read_marks(options, options.seeds), extent="slice", **common

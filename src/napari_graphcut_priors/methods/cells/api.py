@@ -1,4 +1,4 @@
-"""Cells bounded by membranes, from one dab each."""
+"""Cells bounded by membranes, from one click each."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -15,14 +15,15 @@ from ...mincut import neighbourhood
 from ...partition.cell import find_cell
 from ...partition.watershed import RIVAL, WALL
 from ..common.extent import Part, clusters, parts
-from ..common.given_priors import ObjectPriors, Priors, read_priors
+from ..common.given_priors import ObjectPriors, Place, Priors, check_planar, read_priors
 from ..common.inputs import as_array, read_picture
 from ..common.marks import Marks, check_shape, read_marks
 from ..common.outline import Outline, Problem, outline
 from ..common.result import Patch, Result
 from ..common.settings import EMSettings
-from .energy import regions_problem, thesis_problem
+from .energy import regions_problem
 from .priors import CellPriors
+from .thesis import thesis_problem
 
 
 def segment_em(
@@ -49,10 +50,10 @@ def segment_em(
         Integers of the image's shape, where 0 is unmarked; or `Marks`.
     background
         An array of the image's shape. Where it is not zero, it marks what is no object, and
-        claims its surroundings as a seed does.
+        competes for the pixels around it as a seed does.
     locked
         An array of the image's shape, such as the labels of finished objects. Where it is not
-        zero no object may go, but it claims nothing more.
+        zero no object may go, but the pixels around it stay free.
     boundary
         "dark" or "bright" lines, "edge" for steps, or a map of boundary probabilities.
     priors
@@ -86,6 +87,8 @@ def segment_em(
     by_id = read_priors(priors, ids, ids, picture.shape)
     if by_id and options.extent == "auto":
         options = options.model_copy(update={"extent": "volume"})
+    if len(picture.shape) == 3 and options.extent == "slice":
+        check_planar(by_id, 0)
 
     result = Result(
         picture.shape, marks.ids.dtype, "band" if options.energy == "regions" else "exact"
@@ -98,8 +101,8 @@ def segment_em(
         scene.segment(group, by_id.get(int(group.ids[0])), result, pixel_size, cancel)
         if progress is not None:
             progress(done, len(jobs))
-    curved = any(own.nonlinear for own in by_id.values())
-    if curved or (result.optimum == "exact" and len(jobs) > len(scenes)):
+    nonlinear = any(own.nonlinear for own in by_id.values())
+    if nonlinear or (result.optimum == "exact" and len(jobs) > len(scenes)):
         result.optimum = "local"
     return result
 
@@ -150,8 +153,8 @@ class _Scene:
             name = "locked" if clashes.max() == WALL else "background"
             raise ValueError(f"seeds and {name} both mark {at}. Remove one of the marks.")
 
-        spacing = np.multiply(self.picture.spacing, pixel_size)
-        extra = priors and CellPriors(priors, self.picture, self.part.position, spacing, own)
+        place = Place(self.picture, pixel_size, own.coordinates.mean(axis=0), self.part.position)
+        extra = priors and CellPriors(priors, place)
         reach, solution = int(np.abs(list(self.neighbours)).max()), None
         if settings.energy == "thesis":
             problem = thesis_problem(self.picture, own, others, self.neighbours, settings)
@@ -162,7 +165,7 @@ class _Scene:
             def at_reach(change: float) -> tuple[Problem, Outline]:
                 odds = -settings.reach - change
                 cell = find_cell(self.picture, look, own.coordinates, others, odds, cancel)
-                cell = extra.roomy(cell) if extra else cell
+                cell = extra.widened(cell) if extra else cell
                 problem = regions_problem(self.picture, look, cell, own, self.neighbours, settings)
                 return problem, outline(problem, reach, settings.clean_up, cancel)
 

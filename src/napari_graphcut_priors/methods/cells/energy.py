@@ -1,25 +1,48 @@
-"""The two energies of `segment_em`, each as the problem for one object."""
+"""The energy of `segment_em`, which places one cell's outline on the image's own pixels."""
 
-from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from ...base import boxes
-from ...base.boxes import Box
 from ...cues.flux import flux
 from ...cues.membranes import PIXEL, Appearance
-from ...cues.random_walk import random_walk
 from ...image.filters import blur, resize
+from ...image.grids import pixels_under
 from ...image.picture import Picture
 from ...mincut import Offset
 from ...partition.cell import Cell
 from ...priors import Contrast, Flux, Prior, Regional
 from ..common.marks import Marks
 from ..common.outline import Problem
-from ..common.settings import EMSettings
+from ..common.settings import OutlineSettings
 
-MAX_THESIS_PIXELS = {2: 2048**2, 3: 48**3}
-"""The random walk solves a linear system over all pixels."""
+
+class Linear(NamedTuple):
+    """Each pixel inside pays weight × (value − neutral)."""
+
+    weight: float
+    neutral: float
+
+
+REGION, REGION_AT_EDGES = Linear(-3.0, 0.45), Linear(-1.5, 0.5)
+"""Of the smoothed rough mask."""
+BOUNDARY = Linear(3.0, 0.3)
+"""Of the boundary probability."""
+DARKNESS_WEIGHT = 0.6
+"""Of the darkness, whose neutral value lies halfway between this cell's inside and its membrane."""
+LENGTH_WEIGHT, LENGTH_WEIGHT_AT_EDGES = 0.8, 0.48
+"""Of the contrast term, per membrane width."""
+FLOOR, FLOOR_AT_EDGES = 0.1, 0.02
+"""The share of that weight that even the strongest contrast pays."""
+CONTRAST_SIGMA = 0.5
+"""Of the contrast term, as a share of a typical boundary's slope."""
+EDGE_SMOOTHING = 0.25
+"""In membrane widths."""
+BAND = 0.05, 0.97
+"""The cut decides the pixels where the smoothed rough mask lies between these."""
+MASK_SMOOTHING = 1.5
+"""In working pixels."""
 
 
 def regions_problem(
@@ -28,73 +51,61 @@ def regions_problem(
     cell: Cell,
     marks: Marks,
     neighbours: dict[Offset, float],
-    settings: EMSettings,
+    settings: OutlineSettings,
 ) -> Problem:
     """Refine a rough cell on the image's own pixels. Weights are per membrane width."""
     grid, window, spacing = cell.members.shape, cell.window.box, np.array(picture.spacing)
-    zoom = np.divide(boxes.shape_of(window), grid)
     rough = boxes.grown(boxes.around_mask(cell.members), 3, boxes.whole(grid))
-    ends = np.rint(boxes.starts(rough) * zoom), np.rint(boxes.stops(rough) * zoom)
-    part = boxes.between(*ends)
+    part = pixels_under(rough, grid, boxes.shape_of(window))
     box = boxes.out_of(part, window)
 
     def on_pixels(values: np.ndarray, sigma: float = 0.0) -> np.ndarray:
         return resize(values, boxes.shape_of(window), sigma, part)
 
-    radius = 0.6 * np.count_nonzero(cell.members) ** (1 / len(grid))
-    near = on_pixels(cell.members, min(1.5, 0.35 * radius))  # more would wipe out a tiny cell
-    length = 0.8 * look.width / len(neighbours)
+    side = np.count_nonzero(cell.members) ** (1 / len(grid))
+    sigma = min(MASK_SMOOTHING, 0.21 * side)  # more would wipe out a tiny cell
+    near = on_pixels(cell.members, sigma)
+    length = look.width / len(neighbours)
     priors: list[Prior]
     if picture.boundary == "edge":  # the outline belongs where the slope is steepest
         smooth = [
-            blur(channel[part], 0.25 * look.width / spacing) for channel in cell.window.channels
+            blur(channel[part], EDGE_SMOOTHING * look.width / spacing)
+            for channel in cell.window.channels
         ]
         steep = look.contrast / (PIXEL * look.width)
         priors = [
-            Regional("region", near, -1.5, 0.5),
-            Contrast(smooth, 0.5 * steep, neighbours, 0.6 * length, 0.02, per_length=True),
+            Regional("region", near, *REGION_AT_EDGES),
+            Contrast(
+                smooth,
+                CONTRAST_SIGMA * steep,
+                neighbours,
+                LENGTH_WEIGHT_AT_EDGES * length,
+                FLOOR_AT_EDGES,
+                per_length=True,
+            ),
         ]
     else:  # the outline belongs on the membrane's inner flank
         dark = on_pixels(cell.maps.dark)
-        halfway = (_typical(dark[abs(near - 0.5) < 0.1]) + _typical(dark[near > 0.6])) / 2
+        halfway = (_median(dark[abs(near - 0.5) < 0.1]) + _median(dark[near > 0.6])) / 2
         inflow = on_pixels(flux(-cell.maps.dark_middle, (1.0,) * len(grid)))
         priors = [
-            Regional("region", near, -3.0, 0.45),
-            Regional("darkness", dark, 0.6, halfway),
-            Regional("divide", on_pixels(cell.maps.boundary), 3.0, 0.3),
+            Regional("region", near, *REGION),
+            Regional("darkness", dark, DARKNESS_WEIGHT, halfway),
+            Regional("divide", on_pixels(cell.maps.boundary), *BOUNDARY),
             Flux(inflow, near, settings.flux_weight),
-            Contrast([dark], 0.5 / look.width, neighbours, length, 0.1, per_length=True),
+            Contrast(
+                [dark],
+                CONTRAST_SIGMA / look.width,
+                neighbours,
+                LENGTH_WEIGHT * length,
+                FLOOR,
+                per_length=True,
+            ),
         ]
-    unsure = (near > 0.05) & (near < 0.97)
+    unsure = (near > BAND[0]) & (near < BAND[1])
     return Problem(box, priors, marks.mask(box), cell.barred[part], near > 0.5, unsure)
 
 
-def _typical(darkness: np.ndarray) -> float:
+def _median(darkness: np.ndarray) -> float:
     sample = np.sort(darkness[:: 1 + darkness.size // 5000])
     return float(sample[sample.size // 2]) if sample.size else 0.5
-
-
-def thesis_problem(
-    picture: Picture,
-    marks: Marks,
-    others: Callable[[Box], np.ndarray],
-    neighbours: dict[Offset, float],
-    settings: EMSettings,
-) -> Problem:
-    """Vu (2008), eq. 3.1 with the terms 3.4 and 3.8, on the image's own grey levels."""
-    box, spacing = picture.box, np.array(picture.spacing)
-    if boxes.size_of(box) > (limit := MAX_THESIS_PIXELS[len(box)]):
-        raise ValueError(f"energy='thesis' takes up to {limit:,} pixels. Crop the image.")
-    grey = picture.raw(box).mean(axis=0, dtype=np.float32)
-    if not np.isfinite(grey).all():
-        raise ValueError("image holds NaN or infinity, which energy='thesis' cannot use.")
-    grey = -grey if picture.boundary == "bright" else grey
-    smooth = blur(grey, settings.smoothing / spacing)
-    marked = marks.mask(box)
-    barred = (others(box) > 0) & ~marked
-    priors: list[Prior] = [Contrast([smooth], settings.contrast_sigma, neighbours)]
-    if settings.flux_weight:
-        near = random_walk(smooth, marked, barred, settings.contrast_sigma, picture.spacing)
-        inflow = flux(blur(grey, settings.flux_sigma / spacing), picture.spacing)
-        priors.append(Flux(inflow, near, settings.flux_weight))
-    return Problem(box, priors, marked, barred)

@@ -9,6 +9,7 @@ from ...base.boxes import Box
 from ...base.control import Cancel
 from ...base.masks import dilated, parts_touching, rim
 from ...mincut import Sites, minimize
+from ...mincut.substitution import best_score
 from ...priors import Prior, energy_of
 
 
@@ -46,7 +47,7 @@ def outline(problem: Problem, reach: int, clean_up: bool, cancel: Cancel) -> Out
     sites.write(cut, minimize(energy, cancel=cancel).inside)
 
     mask, cleanup = cleaned(cut, marked, barred) if clean_up else (cut, {"filled": 0, "dropped": 0})
-    return Outline(mask, energy.score(sites.read(mask)), cleanup)
+    return Outline(mask, best_score(energy, sites.read(mask)), cleanup)
 
 
 def cleaned(
@@ -60,5 +61,5 @@ def cleaned(
 
 def _without_holes(mask: np.ndarray, barred: np.ndarray) -> np.ndarray:
     """A hole that holds someone else's mark stays."""
-    open_ = rim(mask.shape) | barred
-    return ~parts_touching(~mask, open_) if (open_ > mask).any() else np.ones_like(mask)
+    outside = rim(mask.shape) | barred
+    return ~parts_touching(~mask, outside) if (outside > mask).any() else np.ones_like(mask)

@@ -1,6 +1,6 @@
 """Each method's settings, written once for the function, the panel, the command and files."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -44,6 +44,25 @@ class Settings(BaseModel):
             faults = [f"{fault['loc'][0]}: {fault['msg']}." for fault in error.errors()]
             raise ValueError(" ".join(faults)) from None
 
+    def unused(self) -> dict[str, str]:
+        """The settings that the others leave without effect, each with what it would need."""
+        return {}
+
+    def in_effect(self) -> dict[str, Any]:
+        """The values that count. A panel remembers the others, but does not pass them on."""
+        return self.model_dump(exclude=set(self.unused()))
+
+    def refusing(self, unused: Mapping[str, str] | None = None) -> Self:
+        """Raise if a setting departs from its default to no effect, here or by `unused`."""
+        for name, needed in (self.unused() | dict(unused or {})).items():
+            if getattr(self, name) != type(self).model_fields[name].default:
+                raise ValueError(f"{name} has no effect here: it needs {needed}. Leave it out.")
+        return self
+
+
+_THESIS, _REGIONS = "energy='thesis'", "energy='regions'"
+_CUE = ("reach", "membrane_width", "contrast", "noise")
+
 
 class TissueSettings(Settings):
     """What the methods that follow membranes have in common."""
@@ -80,12 +99,15 @@ class TissueSettings(Settings):
 
     @classmethod
     def with_boundary(cls, boundary: Any, **values: Any) -> Self:
-        """As `of`. A probability map for a boundary counts as bright lines."""
-        return cls.of(**values, boundary=boundary if isinstance(boundary, str) else "bright")
+        """For a function's arguments. A probability map for a boundary counts as bright lines."""
+        return cls.of(
+            **values, boundary=boundary if isinstance(boundary, str) else "bright"
+        ).refusing()
 
-    def in_common(self) -> dict[str, Any]:
-        """Those that another method which follows membranes takes too."""
-        return self.model_dump(include=set(TissueSettings.model_fields))
+    def in_common(self, other: type[Settings] | None = None) -> dict[str, Any]:
+        """The values about tissue and outlines that are in effect, and that `other` takes too."""
+        shared = (other or TissueSettings).model_fields.keys() & OutlineSettings.model_fields.keys()
+        return {name: value for name, value in self.in_effect().items() if name in shared}
 
     def given(self, pixel_size: float) -> tuple[float | None, float | None, float | None]:
         """The width in pixels, the contrast and the noise; None for what is to be measured."""
@@ -93,7 +115,9 @@ class TissueSettings(Settings):
         return width, self.contrast, self.noise
 
 
-class EMSettings(TissueSettings):
+class OutlineSettings(TissueSettings):
+    """What the methods that outline whole cells have in common."""
+
     flux_weight: float = Field(
         default=1.0,
         ge=0,
@@ -106,6 +130,12 @@ class EMSettings(TissueSettings):
         title="Fill holes",
         description="Fill holes, and drop pieces that hold no mark.",
     )
+
+    def unused(self) -> dict[str, str]:
+        return {"flux_weight": "dark or bright lines"} if self.boundary == "edge" else {}
+
+
+class EMSettings(OutlineSettings):
     extent: Literal["auto", "slice", "volume"] = Field(
         default="auto",
         description="In a stack, cut each marked slice alone, or cut in 3D. 'auto' cuts in 3D "
@@ -131,6 +161,14 @@ class EMSettings(TissueSettings):
         description="Thesis only: the smoothing before the other terms, in pixels.",
     )
 
+    def unused(self) -> dict[str, str]:
+        if self.energy == "thesis":
+            no_flux = {} if self.flux_weight else {"flux_sigma": "a flux_weight above 0"}
+            return dict.fromkeys(_CUE, _REGIONS) | no_flux
+        return super().unused() | dict.fromkeys(
+            ("contrast_sigma", "flux_sigma", "smoothing"), _THESIS
+        )
+
 
 class EditSettings(TissueSettings):
     boundary: Boundary = Field(
@@ -153,8 +191,13 @@ class EditSettings(TissueSettings):
         default=0.01, description="Thesis only: λ, the price of a change per grey level crossed."
     )
 
+    def unused(self) -> dict[str, str]:
+        if self.energy == "thesis":
+            return dict.fromkeys(_CUE, _REGIONS)
+        return dict.fromkeys(("contrast_sigma", "distance_weight"), _THESIS)
 
-class PropagateSettings(TissueSettings):
+
+class PropagateSettings(OutlineSettings):
     direction: Literal["both", "down", "up"] = Field(
         default="both", description="From each key slice; 'down' is towards higher slice numbers."
     )
@@ -174,3 +217,8 @@ class PropagateSettings(TissueSettings):
     prior_weight: Positive = Field(
         default=500.0, description="Thesis only: λ, the weight of the last slice in a clique."
     )
+
+    def unused(self) -> dict[str, str]:
+        if self.energy == "thesis":
+            return dict.fromkeys((*_CUE, "flux_weight", "clean_up", "max_gap"), _REGIONS)
+        return super().unused() | dict.fromkeys(("contrast_sigma", "prior_weight"), _THESIS)

@@ -2,33 +2,42 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
-from scipy import ndimage as ndi
 
 from ...base import boxes
 from ...base.boxes import Box
 from ...base.control import Cancel, Progress, stop_if
-from ...base.masks import among, dilated, eroded, parts_touching, rim
+from ...base.masks import dilated
 from ...base.memory import require
 from ...base.planes import Plane
 from ...cues.membranes import estimate
 from ...image.picture import Boundary, Picture
 from ...mincut import Sites, neighbourhood
 from ...optimize.expansion import PottsEnergy, expand
+from ...optimize.trust_region import descend_labels
 from ...partition.watershed import RIVAL, WALL
 from ...priors import Contrast
 from ..common.extent import Part, clusters, parts
-from ..common.inputs import as_array, read_picture
+from ..common.given_priors import (
+    ObjectPriors,
+    Place,
+    Priors,
+    apply_priors,
+    check_planar,
+    read_priors,
+)
+from ..common.inputs import as_array, index_labels, read_picture
 from ..common.marks import Marks, check_shape, holding, read_marks, with_background
 from ..common.result import Patch, Result
 from ..common.settings import EditSettings
+from . import thesis
+from .cleanup import clean_up
 from .compartment import find_compartment
-from .energy import Claim, compartment_claim, snapping, thesis_terms
+from .energy import StrokeCost, compartment_cost, contrast_term
 from .nested import edit_nested
-
-_THESIS_REACH = {2: 150, 3: 40}
 
 
 def edit(
@@ -39,6 +48,7 @@ def edit(
     background: Any = None,
     locked: Any = None,
     boundary: Boundary | Any = "edge",
+    priors: Priors = (),
     nested: bool = False,
     spacing: Sequence[float] | None = None,
     channel_axis: int | None = None,
@@ -46,7 +56,7 @@ def edit(
     cancel: Cancel = None,
     **settings: Any,
 ) -> Result:
-    """Correct `labels` near the strokes, snapping to the image's boundaries.
+    """Correct `labels` near the strokes, contrast_term to the image's boundaries.
 
     Parameters
     ----------
@@ -59,6 +69,9 @@ def edit(
         An array of the image's shape. Where it is not zero, a stroke trims.
     locked
         An array of the image's shape. Where it is not zero, nothing changes.
+    priors
+        Terms from `gc.priors`, on the whole corrected object. A list applies to each stroke's id;
+        a dict gives a list per id.
     nested
         The labels are layers whose ids ascend in nesting order, and must stay so. The settings
         are then those of `LayersSettings`, such as `stacked_along`.
@@ -73,12 +86,15 @@ def edit(
         Its patches hold only the pixels that change.
     """
     if nested:
-        if locked is not None or not isinstance(boundary, str) or boundary != "edge":
-            raise ValueError("With nested=True, leave out locked and boundary.")
+        if locked is not None or priors or not isinstance(boundary, str) or boundary != "edge":
+            raise ValueError("With nested=True, leave out locked, priors and boundary.")
         shape = tuple(as_array(labels).shape)
         marks = with_background(read_marks(strokes, shape, "strokes"), background, shape)
         settings |= {"spacing": spacing, "channel_axis": channel_axis, "cancel": cancel}
-        return edit_nested(image, labels, marks, **settings)
+        result = edit_nested(image, labels, marks, **settings)
+        if progress is not None:
+            progress(1, 1)
+        return result
     options = EditSettings.with_boundary(boundary, **settings)
     picture, pixel_size = read_picture(image, boundary, spacing, channel_axis)
     check_shape(labels := as_array(labels), picture.shape, "labels")
@@ -90,16 +106,24 @@ def edit(
 
     dtype = holding(labels.dtype, int(marks.ids.max(initial=0)))
     result = Result(picture.shape, dtype, "window", base=labels)
+    ids = np.unique(marks.ids[marks.ids > 0]).tolist()
+    if (by_id := read_priors(priors, ids, ids, picture.shape)) and len(picture.shape) == 3:
+        if options.extent == "slice":
+            check_planar(by_id, 0)
+        else:
+            options = options.model_copy(update={"extent": "volume"})
     given = options.given(pixel_size)
     jobs = [
         (part, group)
         for part in parts(picture, marks, options.extent, given)
-        for group in clusters(part.marks)
+        for group in ([part.marks] if by_id else clusters(part.marks))
     ]
     for done, (part, group) in enumerate(jobs, 1):
         stop_if(cancel)
         walls = None if locked is None else Plane(locked, part.position)
-        _Edit(part, Plane(result, part.position), walls, options, cancel).run(group, given, result)
+        _Edit(part, Plane(result, part.position), walls, options, by_id, pixel_size, cancel).run(
+            group, result
+        )
         if progress is not None:
             progress(done, len(jobs))
     return result
@@ -111,6 +135,8 @@ class _Edit:
     labels: Plane
     locked: Plane | None
     settings: EditSettings
+    priors: dict[int, ObjectPriors]
+    pixel_size: float
     cancel: Cancel
 
     @property
@@ -120,7 +146,14 @@ class _Edit:
     def walls(self, box: Box) -> np.ndarray:
         return np.zeros(boxes.shape_of(box), bool) if self.locked is None else self.locked[box] != 0
 
-    def run(self, marks: Marks, given: tuple[float | None, ...], result: Result) -> None:
+    def with_objects(self, box: Box) -> Box:
+        """`box`, widened to hold the whole of each object that has priors."""
+        if not self.priors:
+            return box
+        index = index_labels(self.labels)
+        return reduce(boxes.union, (b for label in self.priors for b in index.find(label)), box)
+
+    def run(self, marks: Marks, result: Result) -> None:
         core, ndim = boxes.around(marks.coordinates), len(self.picture.shape)
         require(60 * boxes.size_of(core), "The area that these strokes span", "Edit less at once.")
         under = tuple((marks.coordinates - boxes.starts(core)).T)
@@ -128,15 +161,19 @@ class _Edit:
         if (clashes := self.walls(core)[under] & wrong).any():
             at = self.part.lifted(marks.coordinates[clashes.argmax()])
             raise ValueError(f"strokes would change {at}, which is locked. Remove that mark.")
-        strokes = [marks.where(marks.ids == ink) for ink in np.unique(marks.ids)]
+        strokes = [marks.where(marks.ids == stroke_id) for stroke_id in np.unique(marks.ids)]
         neighbours = neighbourhood(None, self.picture.spacing)
 
         if self.settings.energy == "thesis":
-            box = boxes.grown(core, _THESIS_REACH[ndim], self.picture.box)
-            claims, contrast = thesis_terms(self.picture, box, strokes, neighbours, self.settings)
-            self.cut(box, strokes, claims, contrast, 0.0, result)
-        elif look := estimate(self.picture, marks.coordinates, *given):
-            claims, box = [], core
+            box = self.with_objects(boxes.grown(core, thesis.REACH[ndim], self.picture.box))
+            stroke_costs, contrast = thesis.thesis_terms(
+                self.picture, box, strokes, neighbours, self.settings
+            )
+            self.cut(box, strokes, stroke_costs, contrast, 0.0, result)
+        elif look := estimate(
+            self.picture, marks.coordinates, *self.settings.given(self.pixel_size)
+        ):
+            stroke_costs, box = [], core
             for stroke in strokes:
                 rivals = marks.where(marks.ids != stroke.ids[0])
 
@@ -149,11 +186,12 @@ class _Edit:
                 found = find_compartment(
                     self.picture, look, stroke, read, others, odds, self.cancel
                 )
-                claims.append(compartment_claim(self.picture, found, stroke))
-                box = boxes.union(box, claims[-1].box)
-            box = boxes.grown(box, 1, self.picture.box)
-            contrast = snapping(self.picture, look, box, neighbours)
-            self.cut(box, strokes, claims, contrast, look.width, result)
+                bounded = int(stroke.ids[0]) not in self.priors
+                stroke_costs.append(compartment_cost(self.picture, found, stroke, bounded))
+                box = boxes.union(box, stroke_costs[-1].box)
+            box = self.with_objects(boxes.grown(box, 1, self.picture.box))
+            contrast = contrast_term(self.picture, look, box, neighbours)
+            self.cut(box, strokes, stroke_costs, contrast, look.width, result)
         else:  # a blank image has nothing to snap to
             for stroke in strokes:
                 patch = Patch(core, stroke.mask(core), int(stroke.ids[0]))
@@ -163,32 +201,32 @@ class _Edit:
         self,
         box: Box,
         strokes: list[Marks],
-        claims: list[Claim],
+        stroke_costs: list[StrokeCost],
         contrast: Contrast,
-        crumb_width: float,
+        sliver_width: float,
         result: Result,
     ) -> None:
         require((30 + 8 * len(strokes)) * boxes.size_of(box), "This edit", "Edit less at once.")
         before, walls = self.labels[box], self.walls(box)
-        inks = [int(stroke.ids[0]) for stroke in strokes]
-        original = _numbered(before, inks)
+        stroke_ids = [int(stroke.ids[0]) for stroke in strokes]
+        original = _numbered(before, stroke_ids)
         numbers = original.copy()
-        costs = np.full((len(inks), *before.shape), np.inf, np.float32)
-        for number, (claim, cost) in enumerate(zip(claims, costs, strict=True)):
-            cost[boxes.within(claim.box, box)] = claim.cost
+        costs = np.full((len(stroke_ids), *before.shape), np.inf, np.float32)
+        for number, (own_cost, cost) in enumerate(zip(stroke_costs, costs, strict=True)):
+            cost[boxes.within(own_cost.box, box)] = own_cost.cost
             cost[walls] = np.inf
             cost[numbers == number] = 0
 
         # Marks, and what only one stroke is sure of, are settled before the cut.
         settled = np.zeros(before.shape, bool)
         possible = np.isfinite(costs) & (
-            numbers != np.arange(len(inks)).reshape(-1, *[1] * before.ndim)
+            numbers != np.arange(len(stroke_ids)).reshape(-1, *[1] * before.ndim)
         )
         alone = possible.sum(axis=0, dtype=np.uint16) == 1
-        for number, claim in enumerate(claims):
-            if claim.sure is not None:
-                part = boxes.within(claim.box, box)
-                sure = claim.sure & alone[part] & possible[number][part]
+        for number, own_cost in enumerate(stroke_costs):
+            if own_cost.sure is not None:
+                part = boxes.within(own_cost.box, box)
+                sure = own_cost.sure & alone[part] & possible[number][part]
                 numbers[part][sure], settled[part][sure] = number, True
         marked = np.zeros(before.shape, bool)
         for number, stroke in enumerate(strokes):
@@ -200,66 +238,48 @@ class _Edit:
 
         sites = Sites(before.shape, dilated(possible.any(axis=0) & ~settled, 1))
         energy = PottsEnergy(sites, [sites.read(cost) for cost in costs], contrast.weights(sites))
-        sites.write(numbers, expand(energy, sites.read(numbers), self.cancel))
-        if crumb_width:
+        # An object's priors see all of it: the pixels beside the band too.
+        applied = {}
+        for number, stroke in enumerate(strokes):
+            if own := self.priors.get(stroke_ids[number]):
+                centre, held = stroke.coordinates.mean(axis=0), numbers == number
+                place = Place(self.picture, self.pixel_size, centre, self.part.position)
+                size = int((costs[number] <= 0).sum())
+                applied[number] = apply_priors(own, place, box, sites, size, held)
+        energy = replace(energy, priors={number: own.linear for number, own in applied.items()})
+        start, terms = sites.read(numbers), {number: own.terms for number, own in applied.items()}
+        cut = expand(energy, start, self.cancel)
+        cut = descend_labels(energy, terms, cut, self.picture.spacing, self.cancel, start)
+        sites.write(numbers, cut)
+        if sliver_width and not applied:
             result.cleanup.update(
-                _tidy(numbers, original, before != 0, len(inks), marked, walls, crumb_width)
+                clean_up(
+                    numbers, original, before != 0, len(stroke_ids), marked, walls, sliver_width
+                )
             )
-        paid = [np.nan_to_num(cost, posinf=0) for cost in energy.costs]  # crumbs are free
-        terms = replace(energy, costs=paid).score(sites.read(numbers))
-        result.add_energy({"distance": terms["unary"], "contrast": terms["contrast"]})
-        if len(inks) > 1 and (len(inks) > 2 or numbers.max() > 1):
+        paid = [np.nan_to_num(cost, posinf=0) for cost in energy.costs]  # the clean-up is free
+        scores = replace(energy, costs=paid, priors={}).score(sites.read(numbers))
+        result.add_energy({"distance": scores["unary"], "contrast": scores["contrast"]})
+        for number, given in applied.items():
+            result.add_energy(given.scores(cut == number))
+        if any(terms.values()) or (
+            len(stroke_ids) > 1 and (len(stroke_ids) > 2 or numbers.max() > 1)
+        ):
             result.optimum = "local"
-        for number, ink in enumerate(inks):
-            patch = Patch(box, (numbers == number) & (before != ink), ink).tight()
+        for number, stroke_id in enumerate(stroke_ids):
+            patch = Patch(box, (numbers == number) & (before != stroke_id), stroke_id).tight()
             if patch.mask.size:
                 result.patches.append(patch.lifted(self.part.position))
 
 
-def _numbered(labels: np.ndarray, inks: list[int]) -> np.ndarray:
-    """Small numbers in place of ids: the inks first, then the others."""
+def _numbered(labels: np.ndarray, stroke_ids: list[int]) -> np.ndarray:
+    """Small numbers in place of ids: the strokes' ids first, then the others."""
     flat = labels.ravel()
     firsts = np.flatnonzero(np.append(True, flat[1:] != flat[:-1]))
     ids, of_run = np.unique(flat[firsts], return_inverse=True)
-    numbers = [inks.index(i) if i in inks else len(inks) + n for n, i in enumerate(ids.tolist())]
+    numbers = [
+        stroke_ids.index(i) if i in stroke_ids else len(stroke_ids) + n
+        for n, i in enumerate(ids.tolist())
+    ]
     runs = np.array(numbers, np.int32)[of_run]
     return np.repeat(runs, np.diff(firsts, append=flat.size)).reshape(labels.shape)
-
-
-def _tidy(
-    numbers: np.ndarray,
-    original: np.ndarray,
-    labelled: np.ndarray,
-    ink_count: int,
-    marked: np.ndarray,
-    walls: np.ndarray,
-    width: float,
-) -> dict[str, int]:
-    """Undo changes that do not join their stroke, and take the crumbs that a change leaves."""
-    counts = {"filled": 0, "dropped": 0}
-    keep = marked | walls | rim(marked.shape)
-    for number in range(ink_count):
-        own = numbers == number
-        stray = own & (original != number) & ~parts_touching(own, marked | (original == number))
-        numbers[stray] = original[stray]
-        counts["dropped"] += int(stray.sum())
-        taken = own & ~stray & (original != number)
-        victims, half = np.unique(original[taken]), max(1, round(width / 2))
-        left = among(original, victims) & (numbers == original)
-        rest = left & labelled
-        shaving = rest & ~dilated(eroded(rest, half), half) & dilated(taken, 2 * half) & ~keep
-        shaving &= parts_touching(shaving | taken, taken)
-        numbers[shaving] = number
-        counts["filled"] += int(shaving.sum())
-        pieces, count = ndi.label(left & ~shaving)
-        thick = np.zeros(count + 1, bool)
-        thick[pieces[eroded(pieces > 0, half)]] = True
-        crumb = np.bincount(pieces.ravel()) < np.where(thick, 0.03, 0.5) * taken.sum()
-        beside = np.zeros(count + 1, bool)
-        beside[pieces[dilated(taken, 1)]] = True
-        crumb &= beside
-        crumb[pieces[keep]] = crumb[0] = False
-        if crumb.any():
-            numbers[crumb[pieces]] = number
-            counts["filled"] += int(crumb[pieces].sum())
-    return counts

@@ -23,6 +23,11 @@ _BACKGROUND_PIXELS = 2**19
 
 _ADVICE = "Edit one slice at a time with extent='slice', or merge the objects whole."
 
+_ABSORBABLE = 6
+"""A growing object may take the whole of another that is up to this many times its size."""
+_INCLUSION_INSIDE, _INCLUSION_SIZE, _INCLUSION_DARK = 0.8, 0.15, 0.3
+"""An inclusion has this share inside the cell, is at most this share of it, and may be so dark."""
+
 _COARSER = 1.26
 """The present labels hold the fine detail, so between lines a coarser grid will do."""
 
@@ -45,7 +50,7 @@ def find_compartment(
     least_odds: float,
     cancel: Cancel,
 ) -> Compartment:
-    look, marks, ink = look.quantized(), stroke.coordinates, int(stroke.ids[0])
+    look, marks, stroke_id = look.quantized(), stroke.coordinates, int(stroke.ids[0])
     growing = window_around(picture, boxes.around(marks), look.width, advice=_ADVICE)
     if len(picture.shape) == 2 and picture.boundary != "edge":
         look = replace(look, width=_COARSER * look.width)
@@ -55,11 +60,13 @@ def find_compartment(
         cell = rough_cell(picture, look, window, marks, owners, least_odds, cancel)
         coarse = sampled(labels, cell.members.shape)
         takeable = touched = np.unique(labels[tuple((marks - boxes.starts(window.box)).T)])
-        grows = ink != 0 and bool((labels == ink).any())
+        grows = stroke_id != 0 and bool((labels == stroke_id).any())
         if grows:
-            takeable = _with_inclusions(cell, coarse, np.append(takeable, labels.dtype.type(ink)))
+            takeable = _with_inclusions(
+                cell, coarse, np.append(takeable, labels.dtype.type(stroke_id))
+            )
         members = cell.members & among(coarse, takeable)
-        new = members & (coarse != ink)
+        new = members & (coarse != stroke_id)
         background = _if_background(cell.unbounded & (new if grows else members & (coarse == 0)))
         if growing.holds(new & ~background if new.size > _BACKGROUND_PIXELS else new, window.box):
             break
@@ -67,12 +74,12 @@ def find_compartment(
 
     # A trim or a split leaves part of each object, even if the image shows no border within it.
     # So does growing into a much larger object.
-    swallowable = 6 * np.count_nonzero(coarse == ink) if grows else 0
+    absorbable = _ABSORBABLE * np.count_nonzero(coarse == stroke_id) if grows else 0
     unmarked = np.ones(coarse.shape, bool)
     unmarked[on_grid(window.box, marks, coarse.shape)] = False
-    for victim in touched[(touched != 0) & (touched != ink)]:
-        body = coarse == victim
-        if np.count_nonzero(body) <= swallowable:
+    for label in touched[(touched != 0) & (touched != stroke_id)]:
+        body = coarse == label
+        if np.count_nonzero(body) <= absorbable:
             continue
         goes_on = growing.touched_sides(eroded(body & ~members), window.box).any()
         if not goes_on and np.count_nonzero(body & members) > np.count_nonzero(body) / 2:
@@ -97,11 +104,11 @@ def _if_background(gain: np.ndarray) -> np.ndarray:
 def _with_inclusions(cell: Cell, labels: np.ndarray, ids: np.ndarray) -> np.ndarray:
     """`ids`, the background, and small objects that are deep in the cell or dark as organelles."""
     involved = np.count_nonzero(cell.members & among(labels, ids))
-    included = eroded(cell.members, 2) | (cell.members & (cell.maps.dark_coarse > 0.3))
+    included = eroded(cell.members, 2) | (cell.members & (cell.maps.dark_coarse > _INCLUSION_DARK))
     cut_off, found = set(labels[rim(labels.shape)].tolist()), [0]
     for label, inside in zip(*np.unique(labels[included], return_counts=True), strict=True):
         if label not in cut_off and np.count_nonzero(labels == label) < min(
-            inside / 0.8, 0.15 * involved
+            inside / _INCLUSION_INSIDE, _INCLUSION_SIZE * involved
         ):
             found.append(label)
     return np.append(ids, np.array(found, ids.dtype))

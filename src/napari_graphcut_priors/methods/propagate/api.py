@@ -14,6 +14,7 @@ from ...base.label_index import LabelIndex
 from ...base.parallel import spread
 from ...base.stored import filled_blocks
 from ...image.picture import Boundary, Picture
+from ..common.given_priors import ObjectPriors, Priors, check_planar, read_priors
 from ..common.inputs import as_array, index_labels, read_picture
 from ..common.marks import as_ids, check_shape, holding
 from ..common.result import Patch, Result
@@ -32,6 +33,7 @@ def propagate(
     background: Any = None,
     axis: int = 0,
     boundary: Boundary | Any = "dark",
+    priors: Priors = (),
     out: Any = None,
     spacing: Sequence[float] | None = None,
     channel_axis: int | None = None,
@@ -55,6 +57,9 @@ def propagate(
         An array of the stack's shape. Where it is not zero, no object may go.
     axis
         The one to travel along, not counting `channel_axis`.
+    priors
+        Terms from `gc.priors`, on each piece of an outline on each new slice. Arrays have the
+        stack's shape. A list applies to every object; a dict gives a list per id.
     out
         An array that receives the labels block by block. It may be `labels` itself.
     scheduler
@@ -100,8 +105,9 @@ def propagate(
                 f"out, of {out.dtype}, cannot hold id {present[-1]}. Use a wider type."
             )
 
+    check_planar(by_id := read_priors(priors, chosen, chosen, picture.shape), axis)
     keys = {label: key_outlines(labels, label_index.find(label), label, axis) for label in chosen}
-    follower = follower_for(picture, pixel_size, axis, walls, keys, options)
+    follower = follower_for(picture, pixel_size, axis, walls, keys, options, by_id)
     reached: set[int] = set()
 
     def changed(z: int, _: dict[int, Found]) -> None:
@@ -145,12 +151,16 @@ def follower_for(
     walls: list[tuple[Any, bool]],
     keys: Keys,
     settings: PropagateSettings,
+    priors: dict[int, ObjectPriors] | None = None,
 ) -> Follower:
-    styles, given = {}, settings.given(pixel_size * min(np.delete(picture.spacing, axis)))
+    pixel_size *= min(np.delete(picture.spacing, axis))
+    styles, given = {}, settings.given(pixel_size)
     for label, outlines in keys.items():
         z, key = next(iter(outlines.items()))
         styles[label] = style_of(picture.slice(z, axis), key, given)
-    return Follower(picture, axis, walls, styles, settings)
+    return Follower(
+        picture, axis, walls, styles, settings, priors=priors or {}, pixel_size=pixel_size
+    )
 
 
 def reachable(keys: Iterable[int], depth: int, settings: PropagateSettings) -> range:

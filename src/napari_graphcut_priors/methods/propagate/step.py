@@ -1,6 +1,6 @@
 """One step of propagation: from an outline in one section to the outline in another."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,21 +24,33 @@ from ...image.filters import resize
 from ...image.grids import grid_shape
 from ...image.picture import Picture, Window
 from ...image.windows import WindowLimit
-from ...mincut import Sites, minimize, neighbourhood
+from ...mincut import neighbourhood
 from ...partition.agglomeration import shipped_classifier
 from ...partition.cell import Cell, window_around
 from ...partition.continuation import ContinuationClassifier, PreviousSection, shipped_continuation
-from ...priors import Regional, energy_of
+from ...priors import Flux, Regional
 from ..cells.energy import regions_problem
+from ..cells.priors import CellPriors
+from ..common.given_priors import ObjectPriors, Place
 from ..common.marks import Marks
-from ..common.outline import outline
+from ..common.outline import Problem, outline
 from ..common.result import Patch
-from ..common.settings import EMSettings, PropagateSettings
-from .energy import superpixel_votes, thesis_priors, voted_members
+from ..common.settings import PropagateSettings
+from .energy import superpixel_votes, voted_members
+from .thesis import thesis_priors
 
 _SUSPECT, _SOUND = 0.62, 0.4
 """A section that correlates with the last below the first may be damaged. One that takes its
 place must reach the second."""
+_FADED = 0.2
+"""A section with less than this share of the last one's contrast is blank."""
+_FIRST_MARGIN = 8
+"""Around the last outline, in membrane widths."""
+_LEAST_RIDGE = 0.2
+"""An outline with a weaker mean ridge follows no membrane: it only repeats the last one."""
+_FLANK_STEP = 0.12
+"""An outline on the flank is darker outside than inside by this share of the contrast."""
+_BRIDGED_CONFIDENCE = 0.1
 
 
 class Step(NamedTuple):
@@ -63,7 +75,7 @@ class Move(NamedTuple):
     """What another key slice suggests for `target`, and its share in the prior."""
 
 
-class Style(NamedTuple):
+class OutlineStyle(NamedTuple):
     """What an object's first key slice shows."""
 
     width: float
@@ -72,19 +84,19 @@ class Style(NamedTuple):
     """Whether the outline runs along the middle of the membrane, and not its inner flank."""
 
 
-def style_of(picture: Picture, key: Patch, given: tuple[float | None, ...]) -> Style:
+def style_of(picture: Picture, key: Patch, given: tuple[float | None, ...]) -> OutlineStyle:
     points = np.argwhere(key.mask) + boxes.starts(key.box)
     if (look := estimate(picture, points, *given)) is None:
-        return Style(THINNEST, False)
+        return OutlineStyle(THINNEST, False)
     step = max(1, round(look.width / 4))
     window = picture.read(boxes.grown(key.box, step, picture.box), look.levels, points)
     mask, grey = key.within(window.box), window.channels[0]
     rings = mask & ~eroded(mask, step), dilated(mask, step) & ~mask
     flank = (
         all(ring.any() for ring in rings)
-        and grey[rings[0]].mean() - grey[rings[1]].mean() > 0.12 * look.contrast
+        and grey[rings[0]].mean() - grey[rings[1]].mean() > _FLANK_STEP * look.contrast
     )
-    return Style(look.quantized().width, picture.boundary != "edge" and not flank)
+    return OutlineStyle(look.quantized().width, picture.boundary != "edge" and not flank)
 
 
 class _Section(NamedTuple):
@@ -106,8 +118,11 @@ class Follower:
     axis: int
     walls: list[tuple[Any, bool]]
     """Arrays that bar an object where not zero, each with whether it holds the object's own id."""
-    styles: dict[int, Style]
+    styles: dict[int, OutlineStyle]
     settings: PropagateSettings
+    priors: dict[int, ObjectPriors] = field(default_factory=dict, kw_only=True)
+    pixel_size: float = field(default=1.0, kw_only=True)
+    """Of the finest axis within a slice."""
 
     @property
     def depth(self) -> int:
@@ -125,10 +140,10 @@ class Follower:
     def _follow(self, move: Move, cancel: Cancel) -> Step:
         source, target, last, rivals, hint = move
         width, picture = self.styles[last.label].width, self.picture.slice(target, self.axis)
-        growing = window_around(picture, last.box, width, 8)
+        growing = window_around(picture, last.box, width, _FIRST_MARGIN)
         if self.settings.energy == "thesis":
             barred = self._barred(target, growing.box, last.label, rivals)
-            return self._as_published(picture, growing.box, last, barred, cancel)
+            return self._as_published(picture, target, growing.box, last, barred, cancel)
         while True:
             box = growing.box
             was, barred = last.within(box), self._barred(target, box, last.label, rivals)
@@ -136,7 +151,7 @@ class Follower:
                 return Step(None, trouble="ended")
             after = self._section(target, box, last, before)
             moved = self._motion(before, after, was)
-            suspect = moved is None or moved.likeness < _SUSPECT
+            suspect = moved is None or moved.correlation < _SUSPECT
             if suspect and (step := self._bridge(before, last, moved, source, target, barred)):
                 return step
             if after is None or moved is None:
@@ -152,12 +167,12 @@ class Follower:
                 prior += hint[1] * (resize(hint[0].within(box), grid, PIXEL * width) - prior)
             classifiers = shipped_classifier(picture.boundary, 2), self.continuation(target, box)
             given = (
-                PreviousSection(prior, dark, moved.likeness),
+                PreviousSection(prior, dark, moved.correlation),
                 barred,
                 *classifiers,
                 -self.settings.reach,
             )
-            members, sureness = voted_members(superpixel_votes(maps, *given, cancel), cancel)
+            members, confidence = voted_members(superpixel_votes(maps, *given, cancel), cancel)
             if growing.holds(members):
                 break
 
@@ -165,17 +180,20 @@ class Follower:
         assert moved is not None
         expected = Patch(box, resize(prior, was.shape) > 0.5, last.label).tight()
         cell = Cell(after.window, maps, members, barred, np.zeros_like(members))
-        # An outline with no membrane along it is only the prior's echo.
         edge = members & ~eroded(members)
         ridge = float(maps.ridge[edge].mean()) if edge.any() else float(members.any())
-        if ridge > 0.2 and (step := self._refined(after, cell, last.label, cancel)):
-            return step._replace(expected=expected, confidence=sureness)
+        if ridge > _LEAST_RIDGE and (step := self._refined(after, cell, last, target, cancel)):
+            return step._replace(expected=expected, confidence=confidence)
         blocked = (expected.within(box) & barred).sum() > expected.mask.sum() / 2
         return Step(None, trouble="blocked" if blocked else "ended")
 
     def continuation(self, z: int, box: Box) -> ContinuationClassifier:
         """The classifier of the regions in a window. Fitting puts the truth in its place."""
         return shipped_continuation
+
+    def _priors_of(self, last: Patch, picture: Picture, z: int) -> CellPriors | None:
+        place = Place(picture, self.pixel_size, boxes.centre(last.box), self.position(z))
+        return CellPriors(self.priors[last.label], place) if last.label in self.priors else None
 
     def _barred(self, z: int, box: Box, label: int, rivals: list[Patch]) -> np.ndarray:
         barred = np.zeros(boxes.shape_of(box), bool)
@@ -186,36 +204,48 @@ class Follower:
             barred |= (values != 0) & ((values != label) | (not has_own))
         return barred
 
-    def _refined(self, section: _Section, cell: Cell, label: int, cancel: Cancel) -> Step | None:
+    def _refined(
+        self, section: _Section, cell: Cell, last: Patch, z: int, cancel: Cancel
+    ) -> Step | None:
+        label, extra = last.label, self._priors_of(last, section.picture, z)
+        cell = extra.widened(cell) if extra else cell
         unmarked, neighbours = (
             Marks(np.empty((0, 2), int)),
-            neighbourhood(8, section.picture.spacing),
+            neighbourhood(None, section.picture.spacing),
         )
         problem = regions_problem(
-            section.picture, section.look, cell, unmarked, neighbours, EMSettings()
+            section.picture, section.look, cell, unmarked, neighbours, self.settings
         )
         likely, unsure = np.asarray(problem.likely), np.asarray(problem.unsure)
         core = likely & ~unsure if (likely > unsure).any() else eroded(likely)  # if it is tiny
         problem = problem._replace(marked=core & ~problem.barred)
         if self.styles[label].to_crest and section.picture.boundary != "edge":
-            problem = problem._replace(priors=[Regional("region", likely, -1, 0.5)])
-        found = outline(problem, 1, True, cancel)
+            # Inlets still pull the outline in, but the membrane must not push it off its crest.
+            inlets = [
+                replace(p, flux=p.flux.clip(0)) for p in problem.priors if isinstance(p, Flux)
+            ]
+            problem = problem._replace(priors=[Regional("region", likely, -1, 0.5), *inlets])
+        found = outline(problem, 1, self.settings.clean_up, cancel)
+        if extra:
+            found = extra.applied(problem, found, self.settings.clean_up, cancel, pinned=False)
         patch = Patch(problem.box, found.mask, label).tight()
         return Step(patch, energy=found.energy) if patch.mask.size else None
 
     def _as_published(
-        self, picture: Picture, box: Box, last: Patch, barred: np.ndarray, cancel: Cancel
+        self, picture: Picture, z: int, box: Box, last: Patch, barred: np.ndarray, cancel: Cancel
     ) -> Step:
         grey, was = np.nan_to_num(picture.raw(box).mean(axis=0, dtype=float)), last.within(box)
         priors = thesis_priors(grey, was, picture.spacing, self.settings)
-        energy = energy_of(priors, Sites(grey.shape))
-        energy.fix(outside=barred)
-        cut = minimize(energy, cancel=cancel)
-        if not cut.inside.any():
+        problem = Problem(box, priors, np.zeros_like(barred), barred)
+        found = outline(problem, 1, False, cancel)
+        if extra := self._priors_of(last, picture, z):
+            found = extra.applied(problem, found, False, cancel)
+        if not found.mask.any():
             return Step(None, trouble="ended")
-        overlap = 2 * (was & cut.inside).sum() / (was.sum() + cut.inside.sum())
-        patch = Patch(box, cut.inside, last.label).tight()
-        return Step(patch, last, float(overlap), energy=energy.score(cut.inside, cut.extra))
+        dice = 2 * (was & found.mask).sum() / (was.sum() + found.mask.sum())
+        return Step(
+            Patch(box, found.mask, last.label).tight(), last, float(dice), energy=found.energy
+        )
 
     def _section(
         self, z: int, box: Box, last: Patch, before: _Section | None = None
@@ -225,7 +255,8 @@ class Follower:
         window, levels = picture.survey(box, np.array([boxes.starts(box), boxes.stops(box) - 1]))
         edges = picture.boundary == "edge"
         # An edge's contrast is measured from inside its object, which is known only before.
-        given = before.contrast if before and edges else None, self.settings.noise
+        inherited = before.contrast if before and edges else None
+        given = self.settings.contrast or inherited, self.settings.noise
         centre = boxes.centre(last.box)
         look = appearance_of(window, levels, picture.spacing, edges, width, *given, centre)
         if look is None:
@@ -236,7 +267,7 @@ class Follower:
         return _Section(picture, window, look, texture(grey))
 
     def _motion(self, before: _Section, after: _Section | None, was: np.ndarray) -> Motion | None:
-        if after is None or after.contrast < 0.2 * before.contrast:
+        if after is None or after.contrast < _FADED * before.contrast:
             return None
         return motion(before.texture, after.texture, resize(was, before.texture.shape))
 
@@ -251,18 +282,18 @@ class Follower:
     ) -> Step | None:
         """A section is damaged if one beyond it is much more like the last one than it is."""
         box, direction = before.window.box, 1 if target > source else -1
-        least = max(1.25 * moved.likeness + 0.05 if moved else 0, _SOUND)
+        least = max(1.25 * moved.correlation + 0.05 if moved else 0, _SOUND)
         gap, was = self.settings.max_gap, last.within(box)
         # PreviousSection what can be bridged, look only to tell the user why the object stops.
-        beyond = 2 if moved and moved.likeness > _SOUND else 4
+        beyond = 2 if moved and moved.correlation > _SOUND else 4
         for z in range(target + direction, source + (gap + beyond) * direction, direction):
             if not 0 <= z < self.depth:
                 break
             onward = self._motion(before, self._section(z, box, last, before), was)
-            if onward is not None and onward.likeness > least:
+            if onward is not None and onward.correlation > least:
                 if abs(z - source) > gap + 1:
                     return Step(None, trouble="damaged sections")
                 partway = onward._replace(shifts=onward.shifts * (target - source) / (z - source))
                 guess = Patch(box, (partway.carried(was)[0] > 0.5) & ~barred, last.label).tight()
-                return Step(guess, guess, 0.1, "damaged sections")
+                return Step(guess, guess, _BRIDGED_CONFIDENCE, "damaged sections")
         return None

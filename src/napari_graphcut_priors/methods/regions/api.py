@@ -101,7 +101,8 @@ def segment_regions(
         priors={ids.tolist().index(label): own for label, own in by_id.items()},
         model=model,
         settings=options,
-        spacing=np.array(picture.spacing) * pixel_size,
+        picture=picture,
+        pixel_size=pixel_size,
         cancel=cancel,
     )
     report = progress or (lambda done, total: None)

@@ -14,10 +14,10 @@ from ...base.memory import SMALLER, require
 from ...cues.appearance import Costs, Model, class_costs
 from ...cues.nearness import frame_of, remoteness
 from ...image.filters import resize
+from ...image.picture import Picture
 from ...optimize.expansion import PottsEnergy, best_labels
 from ...optimize.trust_region import descend_labels
-from ...priors.nonlinear.term import Term
-from ..common.given_priors import ObjectPriors, pixels_at, scores
+from ..common.given_priors import AppliedPriors, ObjectPriors, Place, apply_priors
 from .grids import MAX_VALUES, Grid, Window, borders_of
 from .parts import Parts, find_parts
 from .settings import RegionsSettings
@@ -41,8 +41,8 @@ class Task:
     priors: dict[int, ObjectPriors]
     model: str | Model
     settings: RegionsSettings
-    spacing: np.ndarray
-    """Physical."""
+    picture: Picture
+    pixel_size: float
     cancel: Cancel
 
 
@@ -60,7 +60,6 @@ class Solver:
     def __init__(self, window: Window, task: Task) -> None:
         self.window, self.task = window, task
         self.parts: Parts | None = None
-        self._terms: dict[int, Sequence[Term]] = {}
         settings, grid = task.settings, window.coarse
         _check_size(grid, task.count)
         self._marked = np.zeros((task.count, *window.cells), bool)
@@ -73,6 +72,9 @@ class Solver:
         self._rest = self._other_costs(grid)
         self.labels = np.where(self._allowed, self._remote, np.inf).argmin(axis=0)
         self.groups, self.dropped = np.arange(task.count), 0
+        self._sizes = np.zeros(task.count)
+        self._given = self._priors_on(grid)
+        self._nonlinear = any(own.nonlinear for own in task.priors.values())
 
         self._learn_in_turn()
         if settings.sub_models or task.count == 1:
@@ -94,13 +96,13 @@ class Solver:
             before, self._looks = self.labels, self._learned(grid, coarse=True)
             self.labels = self._connected(self._cut(grid, self._allowed, before), self._marked)
             if not done:
-                volume = float((self.window.zoom * task.spacing).prod())
-                self._sizes = np.bincount(self.labels.ravel(), minlength=task.count) * volume
-                self._terms = self._terms_on(grid, volume)
+                cells = np.bincount(self.labels.ravel(), minlength=task.count)
+                self._sizes = cells * self.window.zoom.prod()
+                self._given = self._priors_on(grid)
             self.labels = self._with_priors(grid, self._allowed, self.labels)
             if np.count_nonzero(before != self.labels) < 5e-4 * before.size:
                 break
-            kept = self._connected(self.labels, self._marked) if self._terms else self.labels
+            kept = self._connected(self.labels, self._marked) if self._nonlinear else self.labels
             trust = np.equal.outer(self.groups, kept) * 1.0
             if task.surround is not None:  # near other marks, it is the likeliest to be wrong
                 trust[task.surround] *= (1 - self._remote[task.surround]) ** 2
@@ -113,7 +115,9 @@ class Solver:
         window, task = self.window, self.task
         if not window.is_reduced:
             energy = self._scored(window.coarse, self.labels)
-            return Solution(self.labels, self.groups, energy, 0 if self._terms else self.dropped)
+            return Solution(
+                self.labels, self.groups, energy, 0 if self._nonlinear else self.dropped
+            )
         labels = window.enlarged(self.labels.astype(np.min_scalar_type(len(self.groups))))
         unsure = borders_of(self.labels) | (self._marked.sum(axis=0) > 1)
         unsure = window.enlarged(dilated(unsure, 1))
@@ -137,8 +141,8 @@ class Solver:
             )
             self._looks = parts.costs(grid.samples)
 
-        if self._terms:
-            self._terms = self._terms_on(grid, float(task.spacing.prod()), self.groups[labels])
+        self._given = self._priors_on(grid, labels)
+        if self._nonlinear:
             free = self._cut(grid, allowed, start)
             start = min(start, free, key=lambda x: sum(self._scored(grid, x).values()))
             sites.write(labels, self._with_priors(grid, allowed, start))
@@ -169,11 +173,6 @@ class Solver:
         if task.settings.balloon:
             costs["balloon"] = np.zeros(shape, np.float32)
             costs["balloon"][task.first] = -task.settings.balloon
-        for k, priors in task.priors.items():
-            for name, cost in priors.unaries_in(self.window.box).items():
-                sigma = 0.4 * np.divide(cost.shape, sites.shape) * (cost.shape != sites.shape)
-                on_sites = sites.read(resize(cost, sites.shape, sigma))
-                costs.setdefault(name, np.zeros(shape, np.float32))[k] += on_sites
         return costs
 
     def _energy(self, grid: Grid, costs: np.ndarray) -> PottsEnergy:
@@ -189,36 +188,31 @@ class Solver:
         costs += self._looks.reshape(costs.shape)
         if grid is not self.window.coarse:
             costs[self._rim & (np.arange(len(costs))[:, None] != start)] = np.inf
-        return self._energy(grid, costs)
+        priors = {k: own.linear for k, own in self._given.items() if own.linear.largest_costs}
+        return replace(self._energy(grid, costs), priors=priors)
 
     def _cut(self, grid: Grid, allowed: np.ndarray, start: np.ndarray) -> np.ndarray:
         return best_labels(self._constrained(grid, allowed, start), start, self.task.cancel, 2)
 
     def _with_priors(self, grid: Grid, allowed: np.ndarray, start: np.ndarray) -> np.ndarray:
-        if not self._terms or not start.size:
+        if not self._nonlinear:
             return start
-        energy = self._constrained(grid, allowed, start)
-        return descend_labels(energy, self._terms, start, grid.spacing, self.task.cancel)
+        energy, terms = (
+            self._constrained(grid, allowed, start),
+            {k: own.terms for k, own in self._given.items()},
+        )
+        return descend_labels(energy, terms, start, grid.spacing, self.task.cancel)
 
-    def _terms_on(
-        self, grid: Grid, volume: float, classes: np.ndarray | None = None
-    ) -> dict[int, Sequence[Term]]:
-        """`classes` gives those of the pixels that are no sites."""
-        task, terms = self.task, dict[int, Sequence[Term]]()
+    def _priors_on(self, grid: Grid, labels: np.ndarray | None = None) -> dict[int, AppliedPriors]:
+        """`labels` gives those of the pixels that are no sites."""
+        task, applied = self.task, {}
         for k, priors in task.priors.items():
-            if priors.nonlinear:
-                where = (
-                    self.window.raw,
-                    self.window.box,
-                    task.spacing,
-                    task.points[task.classes == k],
-                )
-                free, settled = pixels_at(grid.pixels, *where)._replace(volume=volume), None
-                if classes is not None:
-                    (outside_band := classes == k).put(grid.pixels, False)
-                    settled = pixels_at(np.flatnonzero(outside_band), *where)
-                terms[k] = priors.terms(free, self._sizes[k], settled)
-        return terms
+            marks = task.points[task.classes == k]
+            place = Place(task.picture, task.pixel_size, marks.mean(axis=0))
+            settled = None if labels is None else (self.groups == k)[labels]
+            box, size = self.window.box, self._sizes[k]
+            applied[k] = apply_priors(priors, place, box, grid.sites, size, settled)
+        return applied
 
     def _scored(self, grid: Grid, labels: np.ndarray) -> dict[str, float]:
         classes = self.groups[labels]
@@ -230,8 +224,8 @@ class Solver:
             energy["label costs"] = float(self.parts.prices[np.unique(self.labels)].sum())
         for name, costs in self._rest.items():
             energy[name] = float(np.take_along_axis(costs, classes[None], 0).sum(dtype=float))
-        for k, terms in self._terms.items():
-            for name, value in scores(terms, classes == k).items():
+        for k, given in self._given.items():
+            for name, value in given.scores(classes == k).items():
                 energy[name] = energy.get(name, 0.0) + value
         return energy
 

@@ -12,12 +12,13 @@ from ...cues.templates import Frame, Template
 from ...image.filters import blur
 from ...image.picture import Picture
 from ...mincut import Sites, neighbourhood
+from ...mincut.substitution import best_score
 from ...mincut.warm import WarmCut
 from ...optimize.multiphase import Phase
 from ...optimize.trust_region import descend
-from ...priors import Contrast, Regional, Shape, energy_of
+from ...priors import Contrast, Shape, energy_of
 from ...priors.binary.shape import likeness
-from ..common.given_priors import ObjectPriors, pixels_at, scores
+from ..common.given_priors import ObjectPriors, Place, apply_priors
 from ..common.marks import Marks
 from ..regions.settings import ShapesSettings
 from .start import ground_around, likeness_to, start_of, typical
@@ -79,15 +80,13 @@ class ShapedObject:
         contrast = float(np.linalg.norm(self._colour - self._ground)) + 1e-6
         neighbours = neighbourhood(None, picture.spacing)
         weight = 1.5 * settings.smoothness
-        linear = [Regional(name, cost) for name, cost in priors.unaries_in(box).items()]
         edges = Contrast(list(self._features), 0.2 * contrast, neighbours, weight, 0.1, True)
-        energy = energy_of([edges, *linear], Sites(self._marked.shape))
+        energy = energy_of([edges], Sites(self._marked.shape))
         energy.fix(self._marked, self._barred)
-        self._cutter, self._terms = WarmCut(energy), []
-        if priors.nonlinear:
-            own, physical = marks.coordinates[marks.ids == label], self._spacing * pixel_size
-            pixels = pixels_at(np.arange(self._marked.size), picture.raw(box), box, physical, own)
-            self._terms = priors.terms(pixels, np.count_nonzero(self.phase.mask) * pixels.volume)
+        place = Place(picture, pixel_size, marks.coordinates[marks.ids == label].mean(axis=0))
+        self._given = apply_priors(priors, place, box, energy.sites, int(first.sum()))
+        energy.include(self._given.linear)
+        self._cutter = WarmCut(energy)
 
     def align(self) -> None:
         """Pose each template on the object, and blend them by how like it they are."""
@@ -137,9 +136,9 @@ class ShapedObject:
         """Given each pixel's data cost. Returns the share of the object that changed."""
         unary, before = data + self.shape.unary, self.phase.mask
         mask = self._cutter.cut(unary, self._cancel)
-        if self._terms:
+        if self._given.terms:
             mask = descend(
-                self._cutter, self._terms, mask, self._spacing.tolist(), unary, self._cancel
+                self._cutter, self._given.terms, mask, self._spacing.tolist(), unary, self._cancel
             ).inside
         self.phase.mask, self._guesses = mask, [mask]
         return np.count_nonzero(mask != before) / np.count_nonzero(mask)
@@ -155,7 +154,7 @@ class ShapedObject:
     def energy(self) -> dict[str, float]:
         """All but the data term, which the objects share."""
         mask = self.phase.mask
-        terms = self._cutter.energy.score(mask) | scores(self._terms, mask)
+        terms = self._given.scores(mask) | best_score(self._cutter.energy, mask)
         return terms | {"shape": terms.get("shape", 0.0) + self.shape.score(mask)}
 
     def _update_cost(self) -> None:

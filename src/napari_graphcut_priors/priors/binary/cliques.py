@@ -33,10 +33,3 @@ class Cliques(Prior):
         all_in, any_in = energy.add_nodes("cliques", -gain), energy.add_nodes("cliques", loss)
         energy.add_arcs("cliques", all_in[clique], sites, gain[clique] * share)
         energy.add_arcs("cliques", sites, any_in[clique], loss[clique] * share)
-
-    def score(self, mask: np.ndarray) -> float:
-        share = np.ones(mask.shape) if self.dissent is None else self.dissent
-        clique, count = self.clique_of.ravel(), self.mixed.size
-        ins, outs = (np.bincount(clique, (share * m).ravel(), count) for m in (mask, ~mask))
-        gain, loss = self.mixed - self.inside, self.mixed - self.outside
-        return float((loss * np.minimum(ins, 1) - gain * np.maximum(1 - outs, 0)).sum())

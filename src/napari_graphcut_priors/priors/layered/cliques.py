@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...mincut.links import IN, OUT, BandGraph
+from ...mincut.links import BandGraph
+from ...mincut.substitution import IN, OUT
 
 _TOLERATED = 0.25
 
