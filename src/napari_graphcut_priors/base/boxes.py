@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -109,3 +110,12 @@ def moved(values: np.ndarray, box: Box, into: Box) -> np.ndarray:
     if size_of(both := overlap(box, into)):
         result[within(both, into)] = values[within(both, box)]
     return result
+
+
+def read_padded(array: Any, box: Box, margin: Sequence[int]) -> np.ndarray:
+    """A box of any array with a `margin` per axis, which is 0 beyond the array's ends."""
+    first, stop = starts(box) - margin, starts(box) + shape_of(box) + margin
+    inside = overlap(between(first, stop), whole(array.shape))
+    before = starts(inside) - first
+    after = stop - first - before - shape_of(inside)
+    return np.pad(np.asarray(array[inside]), np.column_stack([before, after]))

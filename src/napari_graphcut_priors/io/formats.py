@@ -38,6 +38,11 @@ def has_suffix(path: Path, suffixes: str | tuple[str, ...]) -> bool:
     return path.name.lower().endswith(suffixes)
 
 
+def stem(path: Path) -> str:
+    """Without any of an ending such as .ome.tif or .nii.gz."""
+    return Path(path.name.removesuffix(".gz")).stem.removesuffix(".ome")
+
+
 def is_image(path: Path) -> bool:
     """By its name; a folder may be a zarr array or hold slices."""
     return path.is_dir() or has_suffix(path, TIFF + PICTURES + HDF5 + MRC + NIFTI)

@@ -3,6 +3,7 @@
 from .depth import depth_profile, sublayers
 from .groups import group_means, t_tests
 from .layer import Layer
+from .meshes import meshes
 from .nuclei import find_nuclei
 from .objects import objects
 from .profiles import density, thickness, thickness_map
@@ -13,6 +14,7 @@ __all__ = [
     "depth_profile",
     "find_nuclei",
     "group_means",
+    "meshes",
     "objects",
     "sublayers",
     "t_tests",

@@ -14,7 +14,7 @@ from natsort import natsorted
 
 from ...base.parallel import spread
 from ...io import files
-from ...io.formats import is_image
+from ...io.formats import is_image, on_disk, stem
 from ...io.text import POINT_LISTS
 from ...measure.objects import objects
 from .. import options as shared
@@ -62,11 +62,6 @@ def run(options: Namespace) -> int:
     return int(failures > 0)
 
 
-def _stem(path: Path) -> str:
-    name = path.name.removesuffix(".gz")
-    return Path(name).stem.removesuffix(".ome")
-
-
 def _listed(folder: Path, lists_too: bool = False) -> list[Path]:
     visible = (path for path in folder.resolve().iterdir() if not path.name.startswith("."))
     wanted = (p for p in visible if is_image(p) or (lists_too and p.suffix.lower() in POINT_LISTS))
@@ -91,7 +86,7 @@ def _jobs(options: Namespace) -> list[Namespace]:
     for name, folder in paths.items() | {("image", options.image)}:
         if name != "settings" and folder.is_dir() and folder.suffix != ".zarr":
             for path in _listed(folder, lists_too=name != "image"):
-                by_stem.setdefault(name, {}).setdefault(_stem(path), []).append(path)
+                by_stem.setdefault(name, {}).setdefault(stem(path), []).append(path)
             by_stem.setdefault(name, {})
 
     jobs = []
@@ -99,15 +94,15 @@ def _jobs(options: Namespace) -> list[Namespace]:
         job = Namespace(**vars(options) | {name: path.resolve() for name, path in paths.items()})
         if templates := getattr(options, "templates", None):
             job.templates = [path.resolve() for path in templates]
-        job.image, job.output, job.fault = image, out / "labels" / f"{_stem(image)}.tif", None
+        job.image, job.output, job.fault = image, out / "labels" / f"{stem(image)}.tif", None
         job.quiet, job.scheduler = True, None
         for name, found in by_stem.items():
-            matches = found.get(_stem(image), [])
+            matches = found.get(stem(image), [])
             if len(matches) == 1:
                 setattr(job, name, matches[0])
             else:
                 where = getattr(options, name)
-                job.fault = f"{where} has {len(matches)} files named {_stem(image)}, not 1."
+                job.fault = f"{where} has {len(matches)} files named {stem(image)}, not 1."
         jobs.append(job)
     return jobs
 
@@ -121,8 +116,8 @@ def _attempt(job: Namespace) -> dict[str, Any] | str:
 
 
 def _resumed(job: Namespace) -> dict[str, Any]:
-    out, stem = job.output.parents[1], job.output.stem
-    note, overlay = out / ".done" / f"{stem}.json", out / "overlays" / f"{stem}.png"
+    out, name = job.output.parents[1], job.output.stem
+    note, overlay = out / ".done" / f"{name}.json", out / "overlays" / f"{name}.png"
     signature = _signature(job)
     earlier = json.loads(note.read_bytes()) if note.exists() else {}
     if earlier.get("signature") == signature and job.output.exists() and overlay.exists():
@@ -132,8 +127,7 @@ def _resumed(job: Namespace) -> dict[str, Any]:
 
     image = shared.input_image(job)
     labels = files.open_labels(job.output, files.Layout(image.grid)).array
-    found = objects(labels, spacing=image.spacing)
-    found.insert(3, "unit", f"{image.unit or 'px'}{'²³'[len(image.grid) - 2]}")
+    found = objects(labels, image.array, image.geometry, channel_axis=image.channel_axis)
     _write_overlay(overlay, image, labels, found)
     table = found.to_dict("list")
     with files.replacing(note) as partial:
@@ -144,10 +138,12 @@ def _resumed(job: Namespace) -> dict[str, Any]:
 def _signature(job: Namespace) -> str:
     """Changes with any option, and with the size or the time of any input."""
     parts: list[Any] = sorted((k, repr(v)) for k, v in vars(job).items() if not callable(v))
-    for name, path in sorted(vars(job).items()):
-        if isinstance(path, Path) and name != "output":
-            stats = [entry.stat() for entry in (path, *sorted(path.rglob("*"))) if entry.is_file()]
-            parts += [(stat.st_size, stat.st_mtime_ns) for stat in stats]
+    for name, value in sorted(vars(job).items()):
+        for path in value if isinstance(value, list) else [value]:
+            if isinstance(path, Path) and name != "output":
+                entries = (on_disk(path), *sorted(path.rglob("*")))
+                stats = [entry.stat() for entry in entries if entry.is_file()]
+                parts += [(stat.st_size, stat.st_mtime_ns) for stat in stats]
     return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
@@ -155,7 +151,7 @@ def _write_overlay(path: Path, image: files.FileImage, labels: Any, found: Any) 
     """Of a stack, the middle slice of the largest object."""
     index: tuple[Any, ...] = (slice(None, None, -(-max(labels.shape[-2:]) // _OVERLAY_SIDE)),) * 2
     if len(labels.shape) == 3:
-        largest = found.nlargest(1, "pixels")[["first z", "last z"]].to_numpy()
-        index = (int(largest.sum()) // 2, *index)
+        largest = found.nlargest(1, "pixels").filter(["t", "first z", "last z"]).to_numpy()
+        index = (int(largest.mean()) if largest.size else 0, *index)
     grey = np.asarray(image.array[index])
     files.write_overlay(path, grey.mean(axis=-1) if grey.ndim == 3 else grey, labels[index])
