@@ -3,12 +3,9 @@ display_name: Graph cut priors
 categories: [Segmentation, Annotation]
 contributions:
   commands:
-    - id: napari-graphcut-priors.cells
-      title: Outline cells
-      python_name: napari_graphcut_priors.widgets.panels.cells:CellsPanel
-    - id: napari-graphcut-priors.edit
-      title: Edit labels
-      python_name: napari_graphcut_priors.widgets.panels.edit:EditPanel
+    - id: napari-graphcut-priors.objects
+      title: Objects
+      python_name: napari_graphcut_priors.widgets.panels.objects:ObjectsPanel
     - id: napari-graphcut-priors.generated_em
       title: Open a generated EM stack
       python_name: napari_graphcut_priors.widgets.samples:generated_em
@@ -31,10 +28,8 @@ contributions:
       title: Regions
       python_name: napari_graphcut_priors.widgets.panels.regions:RegionsPanel
   widgets:
-    - command: napari-graphcut-priors.cells
-      display_name: Outline cells
-    - command: napari-graphcut-priors.edit
-      display_name: Edit labels
+    - command: napari-graphcut-priors.objects
+      display_name: Objects
     - command: napari-graphcut-priors.tissue_layers
       display_name: Tissue layers
     - command: napari-graphcut-priors.regions
@@ -43,8 +38,7 @@ contributions:
       display_name: Measure
   menus:
     napari/layers/segment:
-      - command: napari-graphcut-priors.cells
-      - command: napari-graphcut-priors.edit
+      - command: napari-graphcut-priors.objects
       - command: napari-graphcut-priors.tissue_layers
       - command: napari-graphcut-priors.regions
     napari/layers/measure:

@@ -36,7 +36,7 @@ SIZES = {
     "regions": [(400, 600), (1280, 1920)],
     "shapes": [(256, 256), (832, 832)],
 }
-PANELS = {"edit": "Edit labels", "layers": "Tissue layers", "thickness": "Measure"}
+PANELS = {"layers": "Tissue layers", "thickness": "Measure"}
 PANELS |= {"regions": "Regions", "shapes": "Regions"}
 
 
@@ -125,13 +125,13 @@ def in_panel(feature, image, seeds, labels=None, truth=None):
     from panel import Stalls, Window, wait
 
     from napari_graphcut_priors.annotation.document.packing import packed
-    from napari_graphcut_priors.annotation.document.strokes import Stroke
+    from napari_graphcut_priors.annotation.document.strokes import TAKE_INK, Stroke
 
     with Window() as window:
         window.viewer.add_image(image)
         if feature in ("edit", "thickness"):
             window.viewer.add_labels(labels)
-        name = PANELS.get(feature, "Outline cells")
+        name = PANELS.get(feature, "Objects")
         panel = window.viewer.window.add_plugin_dock_widget("napari-graphcut-priors", name)[1]
 
         def timed(gesture):
@@ -150,15 +150,15 @@ def in_panel(feature, image, seeds, labels=None, truth=None):
         tool, points = panel.tool, np.argwhere(seeds)
         axes = tuple(range(seeds.ndim))[-2:]
         stroke = Stroke(
-            points, np.ones(len(points), int) if feature == "edit" else seeds[seeds > 0], axes
+            points, np.full(len(points), TAKE_INK) if feature == "edit" else seeds[seeds > 0], axes
         )
         gesture = {"propagate": lambda: tool.propagate((0, None, None), "down")}.get(
             feature, lambda: tool.paint(stroke)
         )
         {
             "edit": lambda: (
-                tool.configure(gc.EditSettings(boundary="dark")),
-                tool.pick(int(seeds.max())),
+                tool.configure(gc.EMSettings(boundary="dark")),
+                tool.editor.pick(int(seeds.max())),
             ),
             "propagate": lambda: tool.paint(stroke),
             "layers": lambda: tool.configure(gc.LayersSettings(stacked_along=0)),

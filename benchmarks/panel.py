@@ -64,7 +64,7 @@ def main():
             window.viewer.layers.clear()
             image = np.tile(tile, (size // 512,) * 2)
             window.viewer.add_image(image)
-            window.open("Outline cells")
+            window.open("Objects")
             window.viewer.scene.camera.center, window.viewer.scene.camera.zoom = (256, 256), 1.2
             wait(500)
             if size == 512:

@@ -8,7 +8,12 @@ from drawings import LEFT, RIGHT, distance, iou, noisy, stroke, tubes, two_cells
 from tools import labels_of, paint_by_hand, tool_on
 
 import napari_graphcut_priors as gc
-from napari_graphcut_priors.annotation.document.strokes import BACKGROUND_INK, SPLIT_INK
+from napari_graphcut_priors.annotation.document.strokes import (
+    BACKGROUND_INK,
+    OBJECT_INK,
+    SPLIT_INK,
+    TAKE_INK,
+)
 from napari_graphcut_priors.annotation.storage.saver import Saver
 from napari_graphcut_priors.annotation.tools.editor import Editor
 from napari_graphcut_priors.io.synthetic import em_stack
@@ -58,18 +63,17 @@ def test_previews_do_not_feed_into_the_result():
     assert np.array_equal(labels_of(plain), labels_of(previewed))
 
 
-def test_a_locked_object_survives_every_gesture():
-    editor, errors = editor_on(THIRDS), []
-    editor.scheduler.failed.disconnect()
-    editor.scheduler.failed.connect(lambda error: errors.append(str(error)))
-    editor.toggle_lock(2)
-    editor.pick(1)
-    for ink in (1, 2, 3):
-        editor.paint(stroke((50, 46), ink, radius=5))
-    editor.merge(2)
-    editor.delete(2)
-    assert np.array_equal(labels_of(editor) == 2, THIRDS == 2)
-    assert errors == ["Object 2 is locked. Unlock it first."] * 2
+def test_an_accepted_object_gives_way_only_to_a_repair_that_is_aimed_at_it():
+    for ink in (OBJECT_INK, BACKGROUND_INK, SPLIT_INK):
+        editor = editor_on(THIRDS)
+        editor.toggle_lock(2)
+        editor.paint(stroke((50, 43), ink, radius=5))
+        assert np.array_equal(labels_of(editor) == 2, THIRDS == 2)
+    editor = editor_on(THIRDS)
+    editor.toggle_lock(3)
+    editor.pick(2)
+    editor.paint(stroke(RIGHT, TAKE_INK))
+    assert iou(labels_of(editor)[:, 80:] == 2, RIGHT_CELL[:, 80:]) > 0.95
 
 
 def test_a_split_and_a_merge_across_slices_are_undone_at_once():
@@ -94,7 +98,6 @@ def test_undoing_a_merge_brings_the_strokes_back():
             tracer.paint(stroke(at, held=[z]))
     before, doc = labels_of(tracer), tracer.document
     records, editor = dict(doc.records), Editor(doc)
-    editor.toggle_lock(1)
     editor.merge(1)
     assert np.array_equal(labels_of(editor), 2 * (before > 0))
     assert not doc.record(2).strokes
@@ -142,7 +145,7 @@ def test_a_run_is_one_step_and_equals_the_function(direction, slices):
     labels = labels_of(tracer)
     assert np.flatnonzero(labels.any(axis=(1, 2))).tolist() == list(slices)
     assert np.array_equal(labels, gc.propagate(STACK, key, direction=direction).labels)
-    assert set(tracer.tracker.confidences((3, None, None))) == set(slices) - {3}
+    assert set(tracer.tracker.course((3, None, None)).confidence) == set(slices) - {3}
     tracer.document.undo()
     assert np.array_equal(labels_of(tracer), key)
     tracer.document.redo()
@@ -174,7 +177,7 @@ def test_a_correction_makes_a_key_slice_and_reruns_only_what_depends_on_it(monke
     assert set(targets) == {7, 8, 9}
     assert np.array_equal(after[:6], before[:6])
     assert iou(after[6:], truth[6:]) > 0.9
-    assert 6 not in tracer.tracker.confidences((6, None, None))
+    assert 6 not in tracer.tracker.course((6, None, None)).confidence
     tracer.propagate((2, None, None), "both")
     assert np.array_equal(labels_of(tracer)[6], after[6])
     tracer.document.undo()

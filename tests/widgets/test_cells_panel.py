@@ -9,7 +9,7 @@ import tifffile
 from drawings import LEFT, RIGHT, iou, ring, two_cells
 
 import napari_graphcut_priors as gc
-from napari_graphcut_priors.annotation.tools import tracer
+from napari_graphcut_priors.annotation.tools import correction
 from napari_graphcut_priors.cli import main
 
 IMAGE, LEFT_CELL, RIGHT_CELL = two_cells()
@@ -18,7 +18,7 @@ IMAGE, LEFT_CELL, RIGHT_CELL = two_cells()
 @pytest.fixture
 def cells(window):
     window.viewer.add_image(IMAGE, name="EM")
-    window.open("Outline cells")
+    window.open("Objects")
     return window
 
 
@@ -70,7 +70,7 @@ def test_panel_command_and_function_agree(cells, tmp_path):
 
 
 def test_the_panel_waits_for_an_image(window):
-    panel = window.open("Outline cells")
+    panel = window.open("Objects")
     window.click("Accept")
     assert panel.status.text() == "Open an image to begin."
     window.viewer.add_image(np.dstack([IMAGE] * 3))
@@ -79,11 +79,11 @@ def test_the_panel_waits_for_an_image(window):
     assert iou(window.labels, LEFT_CELL) > 0.95
 
 
-def test_the_reopen_button_waits_for_a_click(cells):
+def test_the_pick_button_waits_for_a_click(cells):
     cells.paint(LEFT)
     cells.key("N")
     cells.panel.underMouse = lambda: True
-    cells.click("Reopen")
+    cells.click("Pick")
     cells.paint((30, 30))
     assert (cells.strokes[LEFT], cells.strokes[30, 30]) == (1, 0)
 
@@ -114,13 +114,13 @@ MISHAPS = {
 @pytest.mark.parametrize("mishap", MISHAPS)
 def test_layers_can_be_changed_in_mid_solve(window, monkeypatch, mishap):
     gate = threading.Event()
-    monkeypatch.setattr(tracer, "segment_em", lambda **k: gate.wait() and gc.segment_em(**k))
+    monkeypatch.setattr(correction, "segment_em", lambda **k: gate.wait() and gc.segment_em(**k))
     layers = window.viewer.layers
-    for name in ("EM", "Objects", "Strokes"):
+    for name in ("EM", "Objects", "Objects strokes"):
         layers.clear()
-        bystander = window.viewer.add_labels(np.zeros(IMAGE.shape, int), name="bystander")
+        bystander = window.viewer.add_labels(np.zeros(IMAGE.shape, int), translate=(9, 0))
         window.viewer.add_image(IMAGE, name="EM")
-        workspace = window.open("Outline cells").workspace
+        workspace = window.open("Objects").workspace
         gate.clear()
         workspace.canvas.layer.paint(LEFT, 1)
         workspace.document.scheduler.pump()
@@ -133,7 +133,7 @@ def test_layers_can_be_changed_in_mid_solve(window, monkeypatch, mishap):
         assert not bystander.data.any()
         if name == "EM" and mishap == "delete":
             assert window.panel.workspace is None
-        elif mishap == "reshape" and name != "Strokes":
+        elif mishap == "reshape" and name != "Objects strokes":
             assert "has shape" in window.panel.status.text()
         else:
             assert workspace.labels in layers
@@ -153,7 +153,7 @@ def test_the_pixel_under_the_brush_is_marked_on_a_lazy_stack(window, placement, 
     stack = np.moveaxis(np.array([IMAGE] * 5), 0, order[0])
     at = np.insert(LEFT, order[0], 3)
     layer = window.viewer.add_image(da.from_array(stack, 32), **placement)
-    window.open("Outline cells")
+    window.open("Objects")
     window.viewer.dims.order = order
     window.viewer.dims.set_point(order[0], layer.data_to_world(at)[order[0]])
     window.viewer.reset_view()
@@ -190,7 +190,7 @@ def test_a_stack_too_large_for_memory(window):
     window.viewer.add_image(
         da.broadcast_to(da.from_array(image), (200_000, 128, 128), (1, 128, 128))
     )
-    workspace = window.open("Outline cells").workspace
+    workspace = window.open("Objects").workspace
     z = window.viewer.dims.current_step[0]
     window.paint((z, 64, 64))
     assert iou(workspace.labels.data[z], cell) > 0.95
@@ -217,7 +217,7 @@ def test_keys_clash_with_none_of_naparis(cells):
         viewer.layers.selection.active = layer
         cells.key("Q")
         assert not cells.labels.any()
-    for name in ("Objects", "Strokes"):
+    for name in ("Objects", "Objects strokes"):
         viewer.layers.selection.active = viewer.layers[name]
         cells.undo()
         assert cells.labels.any()
@@ -236,5 +236,5 @@ def test_the_demo_starts_with_a_cell_clicked(window, monkeypatch):
     monkeypatch.setattr("napari.Viewer", lambda: window.viewer)
     monkeypatch.setattr("napari.run", lambda: None)
     main(["demo"])
-    window.open("Outline cells")
+    window.open("Objects")
     assert window.labels[window.viewer.dims.current_step[0]].sum() > 2000

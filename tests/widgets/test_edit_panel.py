@@ -6,6 +6,7 @@ import pytest
 import tifffile
 import zarr
 from drawings import LEFT, RIGHT, iou, tubes, two_cells
+from driver import SHIFT
 
 from napari_graphcut_priors.annotation.storage import autosave
 from napari_graphcut_priors.io import files
@@ -18,7 +19,7 @@ THIRDS = np.uint32(LEFT_CELL * np.where(np.arange(160) < 45, 1, 70_000) + 3 * RI
 def editing(window, labels, **options):
     window.viewer.add_image(IMAGE, name="EM")
     window.viewer.add_labels(labels, name="mine", **options)
-    window.open("Edit labels").form.controls["boundary"].value = "dark"
+    window.open("Objects").form.controls["boundary"].value = "dark"
     window.settle()
     return window
 
@@ -28,7 +29,7 @@ def rows(window, count):
     table.set_active(True)
     model = table.objects
     window.until(lambda: model.rowCount() == count)
-    return [[model.data(model.index(r, c)) for c in range(5)] for r in range(min(count, 9))]
+    return [[model.data(model.index(r, c)) for c in range(6)] for r in range(min(count, 9))]
 
 
 def test_every_gesture_with_mouse_and_keys_and_every_object_in_the_list(window):
@@ -50,9 +51,9 @@ def test_every_gesture_with_mouse_and_keys_and_every_object_in_the_list(window):
     assert [row[0] for row in rows(window, 4)] == ["1", "3", "500", "70001"]
     for key, at in [("U", LEFT), ("J", RIGHT), ("Q", (5, 5)), ("N", LEFT)]:
         window.point_at(at)
-        window.key(key)
+        window.key(key, *[SHIFT] * (key in "JQ"))
     assert window.labels[RIGHT] == 1
-    assert [(row[0], row[4]) for row in rows(window, 2)] == [("1", "done"), ("3", "in progress")]
+    assert [(row[0], row[5]) for row in rows(window, 2)] == [("1", "done"), ("3", "in progress")]
     for _ in range(7):
         window.undo()
     assert np.array_equal(layer.data, THIRDS)
@@ -63,8 +64,8 @@ def test_a_long_list_sorts_renames_and_jumps(window):
     labels = np.arange(1, 100_001).reshape(10, 100, 100)
     window.viewer.add_image(np.zeros(labels.shape))
     window.viewer.add_labels(labels)
-    table = window.open("Edit labels").objects
-    assert rows(window, 100_000)[0] == ["1", "", "1", "0", "in progress"]
+    table = window.open("Objects").objects
+    assert rows(window, 100_000)[0] == ["1", "", "", "1", "0", "in progress"]
     table.objects.setData(table.objects.index(81_234, 1), "<b>x</b>")
     window.settle()
     table.objects.sort(1, type(table.objects._sorting[1]).DescendingOrder)
@@ -85,7 +86,7 @@ def test_stored_labels_work_or_offer_a_writable_copy(window, tmp_path, kind):
     }[kind]
     window.viewer.add_image([IMAGE, IMAGE[::2, ::2]], multiscale=True)
     window.viewer.add_labels(labels, multiscale=kind == "multiscale")
-    panel = window.open("Edit labels")
+    panel = window.open("Objects")
     if kind != "zarr":
         assert "cannot be written to" in panel.status.text()
         window.click("Make a writable copy")
@@ -118,7 +119,7 @@ def test_labels_on_disk_are_not_written_to_before_the_release(window, tmp_path, 
 def test_save_move_the_image_and_reopen(window, tmp_path, monkeypatch):
     tifffile.imwrite(tmp_path / "em.tif", IMAGE)
     window.viewer.open(tmp_path / "em.tif")[0].scale = (4, 4)
-    panel = window.open("Outline cells")
+    panel = window.open("Objects")
     window.paint(LEFT)
     window.key("N")
     window.paint(RIGHT)
@@ -158,7 +159,7 @@ def test_unsaved_work_is_offered_at_the_next_start(window, monkeypatch):
         "napari_graphcut_priors.widgets.viewer.save_controller.AUTOSAVE_MILLISECONDS", 10
     )
     window.viewer.add_image(IMAGE, name="EM")
-    window.open("Outline cells")
+    window.open("Objects")
     window.paint(LEFT)
     window.until(lambda: list(autosave.folder().glob("*/annotation.json")))
     window.paint(RIGHT)
@@ -166,7 +167,7 @@ def test_unsaved_work_is_offered_at_the_next_start(window, monkeypatch):
     window.quit()
     window.viewer.layers.clear()
     window.viewer.add_image(IMAGE)
-    panel = window.open("Edit labels")
+    panel = window.open("Objects")
     assert panel.files.banner.isVisible()
     window.click("Recover")
     assert np.array_equal(window.labels, labels)
@@ -177,13 +178,13 @@ def test_one_key_follows_a_cell_and_another_goes_to_the_worst_slice(window):
     stack, truth = tubes(*[[(48, 30 + 4 * z, 14)] for z in range(9)])
     stack[7] = 0
     window.viewer.add_image(stack)
-    panel = window.open("Outline cells")
+    panel = window.open("Objects")
     window.paint((4, 48, 46))
     window.key("H")
     assert iou(window.labels, truth) > 0.9
     window.key("W")
-    assert window.viewer.dims.current_step[0] == panel.plot.cursor_x == 7
-    assert panel.plot.isVisible()
+    assert window.viewer.dims.current_step[0] == panel.steering.plot.cursor_x == 7
+    assert panel.steering.plot.isVisible()
     window.undo()
     assert np.flatnonzero(window.labels.any(axis=(1, 2))).tolist() == [4]
 
@@ -193,7 +194,7 @@ def test_export_keeps_huge_ids_and_the_pixel_size(window, tmp_path, monkeypatch)
     placed = {"scale": (4, 4), "units": ("nm", "nm")}
     window.viewer.add_image(IMAGE, **placed)
     window.viewer.add_labels(labels, **placed)
-    window.open("Edit labels").tool.describe(2**53 + 1, name="=A1")
+    window.open("Objects").tool.describe(2**53 + 1, name="=A1")
     monkeypatch.setattr(
         "qtpy.QtWidgets.QFileDialog.getSaveFileName", lambda *_: (str(tmp_path / "x.zarr"), "")
     )
@@ -208,11 +209,11 @@ def test_export_keeps_huge_ids_and_the_pixel_size(window, tmp_path, monkeypatch)
 
 def test_labels_opened_after_the_panel_take_the_place_of_its_blank_layer(window):
     window.viewer.add_image(IMAGE, name="EM")
-    panel = window.open("Edit labels")
+    panel = window.open("Objects")
     layer = window.viewer.add_labels(THIRDS.copy(), name="mine")
     window.settle()
     assert panel.workspace.labels is layer
-    assert [x.name for x in window.viewer.layers] == ["EM", "mine", "Strokes"]
+    assert [x.name for x in window.viewer.layers] == ["EM", "mine", "Objects strokes"]
 
 
 def test_saving_over_other_work_asks_first(window, tmp_path, monkeypatch):

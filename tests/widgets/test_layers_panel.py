@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from driver import SHIFT
 from layered import band_seeds, border_error, rings
 from tools import labels_of, paint_by_hand, tool_on
 
@@ -140,7 +141,7 @@ def test_the_panel_from_the_sample_to_ordered_layers(window):
         rows = {x: np.flatnonzero(truth[:, x] == k) for x in (60, 75, 90)}
         window.paint(*((row[len(row) // 2], x) for x, row in rows.items()))
     assert "stacked" in panel.status.text()
-    window.key("H")
+    window.key("S", SHIFT)
     assert panel.stacking.current_choice == "top to bottom"
     assert border_error(window.labels, truth) < 1
     assert panel.workspace.labels.name == "Layers"

@@ -109,7 +109,7 @@ def test_it_follows_the_image_in_use_and_edits_on_other_slices(window):
     image.data = stack * 5.0
     assert np.allclose(settled(window, panel).chart.table["mean"], 10)
 
-    window.open("Outline cells").open(image, labels)
+    window.open("Objects").open(image, labels)
     from napari_graphcut_priors.widgets.viewer.workspace import Workspace
 
     workspace = Workspace.of(labels)
@@ -123,7 +123,7 @@ def test_it_follows_the_image_in_use_and_edits_on_other_slices(window):
 def test_a_typed_pixel_size_gives_micrometres_and_keeps_the_layers_together(window):
     bands = np.digitize(np.indices((60, 80))[0], [20, 30]) + 1
     window.viewer.add_image(50 * bands, translate=(6, 0))
-    workspace = window.open("Outline cells").workspace
+    workspace = window.open("Objects").workspace
     labels = window.viewer.add_labels(bands, translate=(6, 0))
     panel = opened(window)
     panel.labels.value = labels

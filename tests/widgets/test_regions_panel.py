@@ -2,6 +2,7 @@
 
 import numpy as np
 from drawings import dab, noisy
+from driver import SHIFT
 from figures import TEMPLATES, dumbbell, iou, occluded
 
 import napari_graphcut_priors as gc
@@ -33,7 +34,7 @@ def test_strokes_a_typed_size_and_a_target(window):
     tick(window, "volume", left.sum() / 4)
     assert iou(window.labels == 1, left) > 0.85
     window.point_at((40, 35))
-    window.key("J")
+    window.key("M", SHIFT)
     assert "Target size" in panel.examples.text()
     assert iou(window.labels == 1, left) > 0.85
     choices = panel.tool.choices
@@ -56,10 +57,10 @@ def test_an_object_of_another_layer_becomes_the_template(window, tmp_path, monke
     panel = window.open("Regions")
     panel.source_picker.value = source
     window.point_at((250, 250))
-    window.key("U")
+    window.key("U", SHIFT)
     assert "no object" in panel.status.text()
     window.point_at((50, 50))
-    window.key("U")
+    window.key("U", SHIFT)
     assert unpacked(panel.tool.choices.templates)[0].sum() == TEMPLATES["leaf"].sum()
 
     window.paint(np.argwhere(seen)[seen.sum() // 4])

@@ -10,6 +10,7 @@ from . import boxes
 from .blocks import Block, Blocks
 from .boxes import Box
 from .control import Cancel, stop_if
+from .masks import among
 
 
 class Counts(NamedTuple):
@@ -64,10 +65,12 @@ class LabelIndex:
         with self._lock:
             return self._stale.union(self._counts)
 
-    def table(self, cancel: Cancel = None) -> Counts:
+    def table(self, cancel: Cancel = None, within: Box | None = None) -> Counts:
+        """Of all blocks, or of those that touch a box."""
+        blocks = self.filled() if within is None else self.blocks.touching(within)
         ndim = len(self.blocks.shape)
         nothing = _count(np.zeros((1,) * ndim, np.uint8), boxes.whole((1,) * ndim))
-        parts = [nothing, *self._current(self.filled(), cancel)]
+        parts = [nothing, *self._current(blocks, cancel)]
         return _totals(*map(np.concatenate, zip(*parts, strict=True)))
 
     def find(self, label: int, within: Box | None = None, cancel: Cancel = None) -> list[Box]:
@@ -80,6 +83,14 @@ class LabelIndex:
                 box = boxes.between(counts.starts[row], counts.stops[row])
                 found.append(box if within is None else boxes.overlap(box, within))
         return [box for box in found if boxes.size_of(box)]
+
+    def find_any(self, ids: np.ndarray, cancel: Cancel = None) -> list[Box]:
+        """Disjoint boxes that together hold all of these objects."""
+        return [
+            boxes.between(counts.starts[rows].min(axis=0), counts.stops[rows].max(axis=0))
+            for counts in self._current(sorted(self.filled()), cancel)
+            if (rows := among(counts.ids, ids)).any()
+        ]
 
     def _current(self, blocks: Iterable[Block], cancel: Cancel) -> list[Counts]:
         parts = []

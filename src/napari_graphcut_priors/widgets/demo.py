@@ -3,13 +3,13 @@
 import napari
 import numpy as np
 
-from .panels.cells import CellsPanel
+from .panels.objects import ObjectsPanel
 
 
-def open_demo(viewer: napari.Viewer, stack: np.ndarray, click: np.ndarray) -> CellsPanel:
+def open_demo(viewer: napari.Viewer, stack: np.ndarray, click: np.ndarray) -> ObjectsPanel:
     viewer.add_image(stack, name="Generated EM")
     viewer.dims.set_point(0, click[0])
-    _, panel = viewer.window.add_plugin_dock_widget("napari-graphcut-priors", "Outline cells")
+    _, panel = viewer.window.add_plugin_dock_widget("napari-graphcut-priors", "Objects")
     panel.workspace.canvas.layer.paint(click, 1)
     return panel
 

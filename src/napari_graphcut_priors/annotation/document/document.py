@@ -116,6 +116,9 @@ class Document:
     def previewing(self) -> bool:
         return bool(self._preview)
 
+    def previewed_boxes(self) -> list[Box]:
+        return [change.box for change in self._preview if isinstance(change, PixelChange)]
+
     def record(self, label: int) -> Record:
         return self.records.get(label, Record())
 

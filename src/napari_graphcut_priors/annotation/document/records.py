@@ -13,6 +13,7 @@ Status = Literal["in progress", "done", "flagged"]
 class Record:
     name: str = ""
     status: Status = "in progress"
+    class_name: str = ""
     strokes: tuple[PlaneStrokes, ...] = ()
 
     @property
@@ -20,7 +21,7 @@ class Record:
         return sum(plane.nbytes for plane in self.strokes)
 
 
-SAVED_FIELDS = {"name": "name", "status": "status"}
+SAVED_FIELDS = {"name": "name", "status": "status", "class_name": "class"}
 """Each plain field of a record, with its name in users' files."""
 
 

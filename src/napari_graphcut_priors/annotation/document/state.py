@@ -32,6 +32,9 @@ class Run(NamedTuple):
     direction: Direction
     to_next_key: bool
     """Whether it covers only what lies between that plane and the next key slice."""
+    labels: tuple[int, ...] = ()
+    """The objects that travel; by default the current one."""
+    max_slices: int | None = None
 
     def at(self, z: int | None) -> Position:
         return (*self.position[: self.axis], z, *self.position[self.axis + 1 :])

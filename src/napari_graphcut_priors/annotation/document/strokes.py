@@ -7,8 +7,9 @@ import numpy as np
 
 from ...base.boxes import Box
 from ...base.planes import Position, crosses, free_axes, lift_points
+from ...methods.common.result import Patch
 
-ERASER, OBJECT_INK, BACKGROUND_INK, SPLIT_INK = range(4)
+ERASER, OBJECT_INK, BACKGROUND_INK, SPLIT_INK, TAKE_INK = range(5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +38,7 @@ class Stroke:
 
 @dataclass(frozen=True, eq=False)
 class PlaneStrokes:
-    """One object's strokes on one plane. Its outline there follows from them alone."""
+    """One object's strokes on one plane. Its outline there follows from them and `base`."""
 
     position: Position
     points: np.ndarray
@@ -46,6 +47,10 @@ class PlaneStrokes:
     """Around the outline that is now in the labels."""
     solved: bool = False
     """Whether that outline is up to date."""
+    base: Patch | None = None
+    """The outline that the strokes correct, in the whole array's axes, if there was one."""
+    followed: tuple[float, int] | None = None
+    """The confidence and direction of `base`, if it was propagated."""
 
     @classmethod
     def blank(cls, position: Position) -> "PlaneStrokes":
@@ -55,7 +60,7 @@ class PlaneStrokes:
 
     @property
     def nbytes(self) -> int:
-        return self.points.nbytes + self.inks.nbytes
+        return self.points.nbytes + self.inks.nbytes + (self.base.mask.nbytes if self.base else 0)
 
     def painted(self, points: np.ndarray, inks: np.ndarray) -> "PlaneStrokes":
         """With new paint on top; the latest paint on a pixel counts."""
@@ -64,6 +69,11 @@ class PlaneStrokes:
         top = np.unique(flat, return_index=True)[1]
         top = top[inks[top] != ERASER]
         return replace(self, points=points[top], inks=inks[top].astype(np.uint8), solved=False)
+
+    @property
+    def says_absent(self) -> bool:
+        """Whether they mark the object as not being on this plane."""
+        return bool(self.solved and len(self.points) and not self.boxes)
 
     def same_paint(self, other: "PlaneStrokes") -> bool:
         same_place = self.position == other.position and np.array_equal(self.points, other.points)

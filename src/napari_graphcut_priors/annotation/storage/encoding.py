@@ -7,6 +7,7 @@ from pydantic import TypeAdapter
 
 from ...base import boxes
 from ...base.planes import Position
+from ...methods.common.result import Patch
 from ...methods.common.settings import Settings
 from ..document.records import SAVED_FIELDS, Followed, Record
 from ..document.state import SAVED_KEYS, SAVED_SETTINGS, Key
@@ -81,6 +82,8 @@ def encode_object(entry: SavedObject) -> dict[str, Any]:
                 "inks": plane.inks.tolist(),
                 "boxes": [_corners(box) for box in plane.boxes],
                 "solved": plane.solved,
+                "base": plane.base and plane.base.packed(),
+                "followed": plane.followed,
             }
             for plane in record.strokes
         ],
@@ -107,4 +110,8 @@ def _corners(box: boxes.Box) -> list[list[int]]:
 def _strokes(saved: dict[str, Any]) -> PlaneStrokes:
     points, inks = np.array(saved["points"], np.intp).T, np.array(saved["inks"], np.uint8)
     places = tuple(boxes.between(*corners) for corners in saved["boxes"])
-    return PlaneStrokes(tuple(saved["plane"]), points, inks, places, saved["solved"])
+    base = Patch.unpacked(*saved["base"]) if saved.get("base") else None
+    followed = tuple(saved.get("followed") or ()) or None
+    return PlaneStrokes(
+        tuple(saved["plane"]), points, inks, places, saved["solved"], base, followed
+    )

@@ -7,6 +7,7 @@ from ...image.geometry import UNNAMED, Geometry
 
 _KINDS = {"LayerPainter": "layers", "RegionPainter": "regions"}
 _TOOLS = {"Tracer": "cells", "Editor": "edit", **_KINDS}
+_SHARED = ("boundary", "reach", "membrane_width", "contrast", "noise")
 _GESTURES: dict[tuple[str, str], str] = {}
 """Today's name for a gesture of version 1, by its tool and name then, where they differ."""
 
@@ -15,11 +16,14 @@ def upgrade_manifest(manifest: dict[str, Any]) -> dict[str, Any]:
     """Its "version" stays, since that tells how to read the other files."""
     if manifest["version"] > 1:
         return manifest
+    settings = {name: _settings(name, values) for name, values in manifest["settings"].items()}
+    if edits := settings.get("EditSettings"):  # one panel now shows these for both
+        settings.setdefault("EMSettings", {name: edits[name] for name in _SHARED})
     return manifest | {
         "kind": _KINDS.get(manifest["kind"], manifest["kind"]),
         "image": _image(manifest),
         "state": {name: manifest[name] for name in ("current", "highest")},
-        "settings": {name: _settings(name, v) for name, v in manifest["settings"].items()},
+        "settings": settings,
     }
 
 

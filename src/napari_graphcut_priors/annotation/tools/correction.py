@@ -1,61 +1,178 @@
 """A stroke as a correction of the labels that are there."""
 
 from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
+from scipy import ndimage as ndi
 
 from ...base import boxes
-from ...base.planes import Plane, Position, free_axes
+from ...base.boxes import Box
+from ...base.control import Cancel
+from ...base.masks import among
+from ...base.planes import Plane, Position, extent, free_axes
+from ...methods.cells.api import segment_em
 from ...methods.common.marks import Marks
 from ...methods.common.result import Patch
-from ...methods.common.settings import EditSettings
+from ...methods.common.settings import EditSettings, EMSettings, Settings
 from ...methods.edit.api import edit
+from ...methods.propagate.sweep import pieces, united
 from ..document.document import Document
 from ..document.strokes import Stroke
 from .scheduler import Job
+
+S = TypeVar("S", bound=Settings)
+
+_CENTRAL = 0.5
+"""A trim is in the middle of a piece within this share of the piece's radius."""
+_FILLS = 0.7
+"""A piece is one compartment if a click in it outlines this share of it."""
+_CRUMBS = 0.25
+"""What a trim leaves of a piece is crumbs below this share of its area, at half its thickness."""
+
+
+def with_shared(settings: S, source: EMSettings) -> S:
+    """`settings`, with the values that the panel shows once for all three methods."""
+    shared = source.model_dump(include=set(type(settings).model_fields) - {"extent"})
+    return settings.model_copy(update=shared)
+
+
+def repair_settings(doc: Document) -> EditSettings:
+    own = doc.settings(EditSettings)
+    return with_shared(own, doc.settings(EMSettings)) if EMSettings in doc.state else own
+
+
+def outline_of(doc: Document, position: Position, marks: Marks, **arguments: Any) -> list[Patch]:
+    """The panel's call of `segment_em`. Marks and patches are in the plane's own axes."""
+    return segment_em(**doc.image.arguments(position), seeds=marks, **arguments).patches
+
+
+def profile_of(doc: Document, label: int, position: Position, labels: Any = None) -> Patch | None:
+    """An object's pixels on a plane, in the whole array's axes."""
+    labels = doc.committed() if labels is None else labels
+    places = doc.label_index.find(label, extent(position, doc.shape)) + doc.previewed_boxes()
+    places = [boxes.overlap(box, extent(position, doc.shape)) for box in places]
+    parts = [Patch(box, np.asarray(labels[box]) == label, label) for box in places]
+    parts = [part.tight() for part in parts if part.mask.any()]
+    return united(parts) if parts else None
+
+
+def flat(patch: Patch, position: Position) -> Patch:
+    """The inverse of `Patch.lifted`."""
+    box = tuple(patch.box[axis] for axis in free_axes(position))
+    return Patch(box, patch.mask.reshape(boxes.shape_of(box)), patch.label)
+
+
+def edited(
+    doc: Document,
+    position: Position,
+    labels: Any,
+    marks: Marks,
+    locked: Any,
+    settings: EditSettings,
+    cancel: Cancel,
+) -> list[Patch]:
+    """The panel's call of `edit`. All is in the free axes of `position`."""
+    arguments = doc.image.arguments(position) | settings.in_effect()
+    return edit(**arguments, labels=labels, strokes=marks, locked=locked, cancel=cancel).patches
+
+
+def whole_pieces(
+    doc: Document,
+    position: Position,
+    profile: Patch,
+    marks: Marks,
+    trimmed: list[Patch],
+    settings: EditSettings,
+    cancel: Cancel,
+) -> list[Patch]:
+    """The pieces of a profile that a trim removes entirely. All is in the plane's axes.
+
+    `edit` always leaves part of an object. A piece goes if that part is mere crumbs, or if the
+    piece is one compartment and the trim lies in its middle or the profile has other pieces.
+    """
+    gone, parts = [], pieces(profile)
+    for piece in parts:
+        trim = marks.where(marks.ids == 0).mask(piece.box) & piece.mask
+        if not trim.any() or (marks.where(marks.ids != 0).mask(piece.box) & piece.mask).any():
+            continue
+        rest, area = piece.mask & ~_covered(trimmed, piece.box), piece.mask.sum()
+        depth = _depth(piece.mask)
+        if rest.sum() < _CRUMBS * area and _depth(rest).max() < depth.max() / 2:
+            gone.append(piece)
+            continue
+        pixels, dab = np.argwhere(piece.mask), np.argwhere(trim)
+        middle = pixels[np.linalg.norm(pixels - pixels.mean(axis=0), axis=1).argmin()]
+        central = np.linalg.norm(dab - middle, axis=1).min() < _CENTRAL * np.sqrt(area / np.pi)
+        if (central or len(parts) > 1) and depth[trim].max() > depth.max() / 2:
+            click = Marks(dab + boxes.starts(piece.box))
+            found = outline_of(doc, position, click, cancel=cancel, **settings.in_common())
+            if (_covered(found, piece.box) & piece.mask).sum() > _FILLS * area:
+                gone.append(piece)
+    return [piece._replace(label=0) for piece in gone]
+
+
+def _covered(patches: list[Patch], box: Box) -> np.ndarray:
+    return united([Patch(box, np.zeros(boxes.shape_of(box), bool), 0), *patches]).within(box)
+
+
+def _depth(mask: np.ndarray) -> np.ndarray:
+    return ndi.distance_transform_edt(np.pad(mask, 1))[1:-1, 1:-1]
+
+
+def values_at(labels: Any, points: np.ndarray) -> np.ndarray:
+    box = boxes.around(points)
+    return np.asarray(labels[box])[tuple((points - boxes.starts(box)).T)]
 
 
 def correct(
     doc: Document,
     stroke: Stroke,
     id_of_ink: dict[int, int],
-    settings: EditSettings,
-    is_locked: Callable[[np.ndarray], np.ndarray],
+    locked_ids: np.ndarray,
     *,
     preview: bool,
-    before: Callable[[], None] = lambda: None,
+    before: Callable[[list[Patch]], None],
 ) -> None:
     """Start the job. Its result is one undo step, in which `before` runs first."""
-    image, labels, locked = doc.image, doc.committed(), doc.committed(is_locked)
-    groups: dict[Position, list[Marks]] = {}
-    for plane, _, _ in stroke.by_plane():
-        position = _scope(plane, settings)
-        here = stroke.lies_in(plane)
-        for ink, label in id_of_ink.items():
-            points = np.unique(stroke.points[here & (stroke.inks == ink)], axis=0)
-            if len(points):
-                marks = Marks(points[:, free_axes(position)], np.uint64(label))
-                groups.setdefault(position, []).append(marks)
+
+    def is_locked(values: np.ndarray) -> np.ndarray:
+        return among(values.astype(np.uint64), locked_ids)
+
+    settings, labels, locked = repair_settings(doc), doc.committed(), doc.committed(is_locked)
+    used = np.isin(stroke.inks, list(id_of_ink))
+    ids = np.array([id_of_ink[ink] for ink in stroke.inks[used].tolist()], np.uint64)
+    planes = {plane: stroke.lies_in(plane)[used] for plane, *_ in stroke.by_plane()}
+    points = stroke.points[used]
+
+    def marks_on(position: Position, rows: np.ndarray) -> Marks:
+        table = np.unique(np.column_stack([points[rows].astype(np.uint64), ids[rows]]), axis=0)
+        return Marks(table[:, free_axes(position)].astype(np.intp), table[:, -1])
 
     def compute(cancel: Callable[[], bool]) -> list[Patch] | None:
-        patches, any_free = [], False
-        for position, parts in groups.items():
-            points, ids = (
-                np.concatenate([getattr(m, k) for m in parts]) for k in ("coordinates", "ids")
-            )
-            box, walls = boxes.around(points), Plane(locked, position)
-            free = ~walls[box][tuple((points - boxes.starts(box)).T)]
-            any_free |= bool(free.any())
-            result = edit(
-                **image.arguments(position),
-                labels=Plane(labels, position),
-                strokes=Marks(points[free], ids[free]),
-                locked=walls,
-                cancel=cancel,
-                **settings.model_dump(),
-            )
-            patches += [patch.lifted(position) for patch in result.patches]
-        return patches if any_free or not groups else None
+        if not len(points):
+            return []
+        under = values_at(labels, points)
+        if not (free := ~is_locked(under)).any():
+            return None
+        patches = []
+        for scope in dict.fromkeys(_scope(plane, settings) for plane in planes):
+            rows = free & np.any([planes[p] for p in planes if _scope(p, settings) == scope], 0)
+            if rows.any():
+                walls, marks = Plane(locked, scope), marks_on(scope, rows)
+                found = edited(doc, scope, Plane(labels, scope), marks, walls, settings, cancel)
+                patches += [patch.lifted(scope) for patch in found]
+        for plane, rows in planes.items():
+            whole = extent(plane, doc.shape)
+            if any(boxes.overlap(patch.box, whole) != patch.box for patch in patches):
+                continue  # a trim in 3D
+            trimmed = [flat(patch, plane) for patch in patches if patch.label == 0]
+            for victim in np.unique(under[rows & free & (ids == 0) & (under != 0)]).tolist():
+                if profile := profile_of(doc, victim, plane, labels):
+                    marks, profile = marks_on(plane, rows), flat(profile, plane)
+                    gone = whole_pieces(doc, plane, profile, marks, trimmed, settings, cancel)
+                    patches += [piece.lifted(plane) for piece in gone]
+        return patches
 
     def write(patches: list[Patch]) -> None:
         for patch in patches:
@@ -69,11 +186,10 @@ def correct(
             doc.preview(patches, lambda: write(patches))
             return
         with doc.step():
-            if patches:
-                before()
+            before(patches)
             write(patches)
         if found is None:
-            doc.notice.emit("That object is locked. Unlock or reopen it first.")
+            doc.notice.emit("That object is accepted, and so locked. Pick it with U to change it.")
         doc.corrected.emit(patches)
         doc.scheduler.settle()
 

@@ -77,12 +77,13 @@ class Tool(ABC):
         return ()
 
     @gesture("describe")
-    def describe(self, label: int, **fields: Any) -> None:
-        """Set an object's `name` or `status`."""
+    def describe(self, *labels: int, **fields: Any) -> None:
+        """Set the objects' `name`, `class_name` or `status`."""
 
         def command() -> None:
             with self.document.step():
-                self.document.update(label, **fields)
+                for label in labels:
+                    self.document.update(label, **fields)
 
         self.scheduler.queue(command)
 

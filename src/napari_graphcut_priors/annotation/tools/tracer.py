@@ -1,31 +1,48 @@
-"""Outlining cells one at a time: dab, refine, accept."""
+"""Outlining objects one at a time: dab, refine, accept."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
 from ...base import boxes
-from ...base.planes import Plane, Position, extent
+from ...base.planes import Plane, Position, lift_points
 from ...methods.cells.api import segment_em
 from ...methods.common.marks import Marks
-from ...methods.common.result import Patch
+from ...methods.common.result import Patch, Result
 from ...methods.common.settings import EditSettings, EMSettings
 from ...methods.propagate.api import propagate
 from ..document.document import Document
+from ..document.records import Followed
 from ..document.state import CURRENT, HIGHEST, Direction
-from ..document.strokes import BACKGROUND_INK, OBJECT_INK, PlaneStrokes, Stroke
+from ..document.strokes import (
+    BACKGROUND_INK,
+    OBJECT_INK,
+    SPLIT_INK,
+    TAKE_INK,
+    PlaneStrokes,
+    Stroke,
+)
 from . import editor
-from .correction import correct
+from .correction import (
+    edited,
+    flat,
+    outline_of,
+    profile_of,
+    repair_settings,
+    values_at,
+    whole_pieces,
+    with_shared,
+)
 from .scheduler import Job
 from .tool import Tool, gesture
-from .tracker import Tracker
 
 Outlines = list[tuple[PlaneStrokes, list[Patch]]]
 
 
 class Tracer(Tool):
-    """Strokes shape the current object. Every other object is locked."""
+    """Strokes shape the current object, and no other. Repairs are left to its `editor`."""
 
     name = "cells"
     settings_class = EMSettings
@@ -33,28 +50,53 @@ class Tracer(Tool):
 
     def __init__(self, document: Document) -> None:
         super().__init__(document)
-        self.tracker = Tracker(document)
+        self.editor = editor.Editor(document)
+        self.tracker = self.editor.tracker
+        self.accepts_each_click = False
         document.settlers.append(self._settle)
 
     def visible_strokes(self) -> tuple[PlaneStrokes, ...]:
         return self.document.committed_record(self.document.current).strokes
 
-    @gesture("paint")
     def paint(self, stroke: Stroke) -> None:
-        def command() -> None:
-            doc = self.document
-            if self._corrects(stroke):
-                self._correct(stroke, preview=False)
-                return
-            planes = self._with(stroke)
-            with doc.step(keep_preview=bool(planes)):
-                self.tracker.outdate(drawn.position for drawn in planes)
-                if planes:
-                    doc.set(CURRENT, label := doc.current)
-                    doc.set(HIGHEST, max(doc.get(HIGHEST), label))
-                    previewed = doc.record(label).strokes
-                    self._store(label, [s for s in planes if not any(map(s.same_paint, previewed))])
+        if (highest := stroke.inks.max()) > TAKE_INK:
+            raise ValueError(f"Label {highest} is none of this panel's brushes. Press G for one.")
+        if _is_repair(stroke):
+            self.editor.paint(stroke)
+        elif self.accepts_each_click and (stroke.inks == OBJECT_INK).all():
+            self.click(stroke)
+        else:
+            self.trace(stroke)
 
+    @gesture("paint")
+    def trace(self, stroke: Stroke) -> None:
+        def command() -> None:
+            if self._starts_on_an_object(stroke):
+                self.editor.correct(stroke, preview=False)
+            else:
+                self._add(stroke)
+
+        self.scheduler.queue(command)
+
+    @gesture("click")
+    def click(self, stroke: Stroke) -> None:
+        """As `trace`, but a stroke that begins a new object also accepts it."""
+
+        def apply(outlines: Outlines) -> None:
+            with doc.step():
+                self._write(outlines)
+                doc.update(doc.current, status="done")
+                doc.set(CURRENT, None)
+
+        def command() -> None:
+            if self._starts_on_an_object(stroke):
+                self.editor.correct(stroke, preview=False)
+            elif doc.get(CURRENT):
+                self._add(stroke)
+            else:
+                self._solve(self._with(stroke), apply, replaceable=False)
+
+        doc = self.document
         self.scheduler.queue(command)
 
     def preview(self, stroke: Stroke) -> None:
@@ -63,17 +105,23 @@ class Tracer(Tool):
             self.document.preview(patches, lambda: self._write(outlines))
 
         def command() -> None:
-            if self._corrects(stroke):
-                self._correct(stroke, preview=True)
-            else:
+            if _is_repair(stroke) or self._starts_on_an_object(stroke):
+                self.editor.correct(stroke, preview=True)
+            elif stroke.inks.max() <= BACKGROUND_INK:
                 self._solve(self._with(stroke), apply)
 
         self.scheduler.preview(command)
 
     @gesture("propagate")
-    def propagate(self, position: Position, direction: Direction) -> None:
-        """Follow the current object along the slider's axis, from the plane at `position`."""
-        self.tracker.propagate(position, direction)
+    def propagate(
+        self,
+        position: Position,
+        direction: Direction,
+        max_slices: int | None = None,
+        everything: bool = False,
+    ) -> None:
+        """Follow the current object, or all that are on the plane at `position`, from there."""
+        self.tracker.propagate(position, direction, max_slices, everything)
 
     def cancel(self) -> None:
         super().cancel()
@@ -92,7 +140,7 @@ class Tracer(Tool):
             doc = self.document
             outlined = doc.followed[doc.current] or any(s.boxes for s in self.visible_strokes())
             if not doc.get(CURRENT) or not (outlined or doc.label_index.find(doc.current)):
-                doc.notice.emit("There is nothing to accept yet. Dab inside a cell.")
+                doc.notice.emit("There is nothing to accept yet. Dab inside an object.")
                 return
             with doc.step():
                 doc.update(doc.current, status="done")
@@ -108,7 +156,9 @@ class Tracer(Tool):
             with self.document.step():
                 self.tracker.clear()
                 if planes := self.visible_strokes():
-                    self._write([(drawn, []) for drawn in planes])
+                    self._write(
+                        [(s, [s.base] if s.base and not s.followed else []) for s in planes]
+                    )
                     self.document.update(self.document.current, strokes=())
 
         self.scheduler.queue(command)
@@ -125,50 +175,57 @@ class Tracer(Tool):
         self.scheduler.queue(command, after_result=True)
 
     def _outdate(self) -> None:
+        doc = self.document
+        # `graphcut-priors edit --settings` reads these from the saved annotation.
+        doc.set_settings(with_shared(doc.settings(EditSettings), doc.settings(EMSettings)))
         if planes := self.visible_strokes():
-            self._store(self.document.current, [replace(drawn, solved=False) for drawn in planes])
+            self._store(doc.current, [replace(drawn, solved=False) for drawn in planes])
 
-    def _corrects(self, stroke: Stroke) -> bool:
-        """Whether it meets an outline that did not come from strokes, and so must be kept."""
-        doc, (position, *_) = self.document, next(stroke.by_plane())
-        if doc.current == doc.new_id or any(s.position == position for s in self.visible_strokes()):
+    def _starts_on_an_object(self, stroke: Stroke) -> bool:
+        """With no current object, such a stroke corrects the one that is there."""
+        doc = self.document
+        if doc.current != doc.new_id:
             return False
-        places = doc.label_index.find(doc.current, extent(position, doc.shape))
-        labels, own = doc.committed(), [box for s in self.visible_strokes() for box in s.boxes]
-        return any(
-            (labels[box] == doc.current).any()
-            and not any(boxes.overlap(box, b) == box for b in own)
-            for box in places
-        )
+        under = values_at(doc.committed(), stroke.points)
+        return bool(under.any() if BACKGROUND_INK in stroke.inks else under[0])
 
-    def _correct(self, stroke: Stroke, preview: bool) -> None:
-        doc, label = self.document, self.document.current
-        shared = doc.settings(EMSettings).in_common()
-        planes = [position for position, *_ in stroke.by_plane()]
-        correct(
-            doc,
-            stroke,
-            {OBJECT_INK: label, BACKGROUND_INK: 0},
-            EditSettings(**shared, extent="slice"),
-            lambda values: (values != 0) & (values != label),
-            preview=preview,
-            before=lambda: self.tracker.outdate(planes),
-        )
+    def _add(self, stroke: Stroke) -> None:
+        doc, planes = self.document, self._with(stroke)
+        with doc.step(keep_preview=bool(planes)):
+            self.tracker.outdate(drawn.position for drawn in planes)
+            if planes:
+                doc.set(CURRENT, label := doc.current)
+                doc.set(HIGHEST, max(doc.get(HIGHEST), label))
+                previewed = doc.record(label).strokes
+                self._store(label, [s for s in planes if not any(map(s.same_paint, previewed))])
+                self._make_keys(planes)
+                self._drop_rubbed_out()
 
     def _with(self, stroke: Stroke) -> list[PlaneStrokes]:
         """The planes that a stroke alters, as it leaves them. Paint on other objects is void."""
         doc, planes = self.document, {drawn.position: drawn for drawn in self.visible_strokes()}
         altered = []
         for position, points, inks in stroke.by_plane():
-            box = boxes.around(points)
-            under = Plane(doc.labels, position)[box][tuple((points - boxes.starts(box)).T)]
+            under = values_at(doc.labels, lift_points(points, position))
             void = (inks == OBJECT_INK) & (under != 0) & (under != doc.current)
             if void.all():
-                doc.notice.emit(f"That is object {under[0]}, which is locked. Reopen it first.")
-            else:
-                drawn = planes.get(position) or PlaneStrokes.blank(position)
+                doc.notice.emit(
+                    f"That is object {under[0]}. Point at it and press U to pick it, "
+                    "Shift+J to join it or Shift+T to take this part."
+                )
+            elif position in planes or inks.any():
+                drawn = planes.get(position) or self._begin(position)
                 altered.append(drawn.painted(points[~void], inks[~void]))
         return altered
+
+    def _begin(self, position: Position) -> PlaneStrokes:
+        """No strokes yet, over whatever outline the current object has on a plane."""
+        doc, blank = self.document, PlaneStrokes.blank(position)
+        base = profile_of(doc, doc.current, position) if doc.current != doc.new_id else None
+        if base is None:
+            return blank
+        followed = doc.followed[doc.current].get(position)
+        return replace(blank, base=base, boxes=(base.box,), followed=followed and followed[1:])
 
     def _store(self, label: int, planes: Iterable[PlaneStrokes]) -> None:
         """Take over these strokes. Unless solved, they keep the outline now shown."""
@@ -182,47 +239,95 @@ class Tracer(Tool):
         def apply(outlines: Outlines) -> None:
             with self.document.amendment():
                 self._write(outlines)
+                self._drop_rubbed_out()
             self.tracker.resume()
 
         if unsolved := [drawn for drawn in self.visible_strokes() if not drawn.solved]:
-            self._solve(unsolved, apply)
+            # A run that waits for this outline must not depend on how fast the user is.
+            self._solve(unsolved, apply, replaceable=not self.tracker.pending)
         else:
             self.tracker.resume()
 
-    def _solve(self, planes: list[PlaneStrokes], apply: Callable[[Outlines], None]) -> None:
+    def _solve(
+        self,
+        planes: list[PlaneStrokes],
+        apply: Callable[[Outlines], None],
+        replaceable: bool = True,
+    ) -> None:
         doc = self.document
-        label, image, settings = doc.current, doc.image, doc.settings(EMSettings).model_dump()
+        label, settings, repairs = doc.current, doc.settings(EMSettings), repair_settings(doc)
         locked = doc.committed(lambda values: (values != 0) & (values != label))
 
         def outline(drawn: PlaneStrokes, cancel: Callable[[], bool]) -> list[Patch]:
-            if OBJECT_INK not in drawn.inks:
-                return []
-            result = segment_em(
-                **image.arguments(drawn.position),
-                seeds=Marks(drawn.points, drawn.inks == OBJECT_INK),
-                locked=Plane(locked, drawn.position),
-                cancel=cancel,
-                **settings,
-            )
-            return [patch.lifted(drawn.position)._replace(label=label) for patch in result.patches]
+            at, walls = drawn.position, Plane(locked, drawn.position)
+            marks = Marks(drawn.points, drawn.inks == OBJECT_INK) if len(drawn.points) else None
+            if marks is None:
+                return [drawn.base] if drawn.base else []
+            found = []
+            if drawn.base:
+                found = _corrected(doc, at, flat(drawn.base, at), marks, walls, repairs, cancel)
+            elif OBJECT_INK in drawn.inks:
+                found = outline_of(
+                    doc, at, marks, locked=walls, cancel=cancel, **settings.in_effect()
+                )
+            return [patch.lifted(at)._replace(label=label) for patch in found]
 
         def compute(cancel: Callable[[], bool]) -> Outlines:
             return [(drawn, outline(drawn, cancel)) for drawn in planes]
 
-        if planes:  # a run that waits for this outline must not depend on how fast the user is
-            self.scheduler.start(Job(compute, apply, not self.tracker.pending, resumable=True))
+        if planes:  # settling starts it again only if the strokes are stored
+            stored = all(drawn in self.visible_strokes() for drawn in planes)
+            self.scheduler.start(Job(compute, apply, replaceable, resumable=stored))
 
     def _write(self, outlines: Outlines) -> None:
         doc, label = self.document, self.document.current
         doc.set(CURRENT, label)
-        positions = {drawn.position for drawn, _ in outlines}
-        for shown in doc.record(label).strokes:
-            for box in shown.boxes if shown.position in positions else ():
+        for drawn, _ in outlines:
+            stored = [s for s in doc.record(label).strokes if s.position == drawn.position]
+            for box in (stored[0] if stored else drawn).boxes:
                 doc.write(Patch(box, np.array(True), 0), only_over=label, from_strokes=True)
         for drawn, patches in outlines:
             for patch in patches:
                 doc.write(patch, only_over=0, from_strokes=True)
             self._store(label, [replace(drawn, boxes=tuple(p.box for p in patches), solved=True)])
+
+    def _make_keys(self, planes: Iterable[PlaneStrokes]) -> None:
+        """A followed slice with strokes is a key slice, until they are rubbed out again."""
+        doc, label = self.document, self.document.current
+        for drawn in planes:
+            if drawn.base and drawn.followed:
+                again = None if len(drawn.points) else Followed(drawn.base.box, *drawn.followed)
+                doc.set_followed(label, drawn.position, again)
+
+    def _drop_rubbed_out(self) -> None:
+        strokes = self.document.record(label := self.document.current).strokes
+        if len(kept := tuple(s for s in strokes if len(s.points) or not s.solved)) < len(strokes):
+            self.document.update(label, strokes=kept)
+
+
+def _is_repair(stroke: Stroke) -> bool:
+    return bool(np.isin(stroke.inks, (SPLIT_INK, TAKE_INK)).any())
+
+
+def _corrected(
+    doc: Document,
+    position: Position,
+    base: Patch,
+    marks: Marks,
+    walls: Plane,
+    settings: EditSettings,
+    cancel: Callable[[], bool],
+) -> list[Patch]:
+    """What marks of 1 and 0 make of an outline. All is in the plane's axes."""
+    labels = Result(walls.shape, np.dtype(np.uint8), "window", [base := base._replace(label=1)])
+    marks = marks.where(~values_at(walls, marks.coordinates))
+    if len(marks.ids):
+        changes = edited(doc, position, labels, marks, walls, settings, cancel)
+        trimmed = [patch for patch in changes if patch.label == 0]
+        labels.patches += whole_pieces(doc, position, base, marks, trimmed, settings, cancel)
+        labels.patches += changes
+    box = reduce(boxes.union, (patch.box for patch in labels.patches))
+    return [Patch(box, mask, 1).tight()] if (mask := labels[box] > 0).any() else []
 
 
 def exercise() -> None:

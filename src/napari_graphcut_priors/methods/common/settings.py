@@ -21,6 +21,8 @@ class Described(NamedTuple):
     default: Any
     choices: list[Any] | None
     limits: tuple[float, float]
+    positive: bool
+    """Whether 0 itself is refused."""
 
 
 class Settings(BaseModel):
@@ -33,7 +35,8 @@ class Settings(BaseModel):
             field, form = cls.model_fields[name], schema.get("anyOf", [schema])[0]
             limits = form.get("minimum", 0), form.get("maximum", 1e9)
             kind, text = types[form["type"]], field.description or ""
-            yield Described(name, field.title, text, kind, field.default, form.get("enum"), limits)
+            choices, positive = form.get("enum"), form.get("exclusiveMinimum") == 0
+            yield Described(name, field.title, text, kind, field.default, choices, limits, positive)
 
     @classmethod
     def of(cls, **values: Any) -> Self:
@@ -123,7 +126,8 @@ class OutlineSettings(TissueSettings):
         ge=0,
         le=10,
         title="Follow folds",
-        description="How strongly bright inlets pull the outline in, and membranes push it out.",
+        description="The flux weight: how strongly bright inlets pull the outline in, and "
+        "membranes push it out.",
     )
     clean_up: bool = Field(
         default=True,
@@ -147,17 +151,23 @@ class EMSettings(OutlineSettings):
     )
     energy: Literal["regions", "thesis"] = Field(
         default="regions",
+        title="Energy",
         description="'thesis' is the energy of Vu (2008), section 3.2, on the whole image.",
     )
     contrast_sigma: Positive = Field(
-        default=10.0, description="Thesis only: σ of the contrast term, in grey levels."
+        default=10.0,
+        title="Thesis: contrast σ",
+        description="Thesis only: σ of the contrast term, in grey levels.",
     )
     flux_sigma: Positive = Field(
-        default=3.0, description="Thesis only: the smoothing before the flux, in pixels."
+        default=3.0,
+        title="Thesis: flux σ",
+        description="Thesis only: the smoothing before the flux, in pixels.",
     )
     smoothing: float = Field(
         default=0.0,
         ge=0,
+        title="Thesis: smoothing",
         description="Thesis only: the smoothing before the other terms, in pixels.",
     )
 

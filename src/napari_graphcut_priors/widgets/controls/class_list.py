@@ -10,6 +10,7 @@ from qtpy.QtGui import QColor, QIcon, QPixmap
 from qtpy.QtWidgets import QListWidget, QListWidgetItem
 
 from ...annotation.tools.classes import MAX_CLASSES, ClassPainter
+from ..panels.keys import Key
 from ..panels.panel import Panel
 
 T = TypeVar("T", bound=ClassPainter)
@@ -63,12 +64,11 @@ class ClassList(QListWidget):
 class ClassPanel(Panel[T]):
     """Subclasses add their own rows, and then call `start`."""
 
-    layer_name: ClassVar[str] = "Classes"
+    layer_name = "Classes"
     brush_size: ClassVar[int] = 6
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
-        self.labels_picker.label = self.layer_name
         self.chosen = 1
         self._colours: tuple[Any, list[Any]] = None, []
         self.classes = ClassList()
@@ -77,9 +77,9 @@ class ClassPanel(Panel[T]):
         self.row(self.classes)
         noun = self.tool_class.noun.lower()
         self.row(
-            self.button("Add", f"Add a {noun}, and paint with it.", self.add, "N"),
-            self.button("Next", f"Paint with the next {noun}.", self.pick_next, "G"),
-            self.button("Clear", "Remove all strokes and their results.", self.clear, "Q"),
+            self.button("Add", f"Add a {noun}, and paint with it.", self.add, Key.NEXT),
+            self.button("Next", f"Paint with the next {noun}.", self.pick_next, Key.NEXT_BRUSH),
+            self.button("Clear", "Remove all strokes and their results.", self.clear, Key.CLEAR),
         )
         self.row(
             self.button("Up", f"Move this {noun} up the list.", lambda: self.shift(-1)),

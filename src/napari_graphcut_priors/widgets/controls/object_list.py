@@ -1,27 +1,32 @@
 """The table of objects. Cells are made only when shown, so its size costs nothing."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, get_args
 
 import numpy as np
 from qtpy.QtCore import QAbstractTableModel, Qt
+from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QComboBox, QHeaderView, QStyledItemDelegate, QTableView
 from superqt.utils import create_worker
 
-from ...annotation.document.records import Status
+from ...annotation.document.records import Record, Status
 from ...annotation.tools.tool import Tool
 from ...base import boxes
 from ...base.label_index import Counts
+from ..viewer.napari_layers import colours_of
 from .host import Host
 from .parts import delayed
 
-COLUMNS = ("id", "name", "size", "slices", "status")
-_EDITABLE = ("name", "status")
+COLUMNS = ("id", "name", "class", "size", "slices", "status")
+_FIELDS = {"name": "name", "class": "class_name", "status": "status"}
+"""The columns that can be edited, with their fields in a record."""
 
 
 class ObjectModel(QAbstractTableModel):
-    def __init__(self) -> None:
+    def __init__(self, colour_of: Callable[[int], QColor | None]) -> None:
         super().__init__()
+        self._colour_of = colour_of
         self._tool: Any = None
         self._counts: Any = None
         self._rows = np.empty(0, np.intp)
@@ -42,11 +47,11 @@ class ObjectModel(QAbstractTableModel):
         self._sorting, counts = (column, order), self._counts
         if counts is None:
             return
-        if (name := COLUMNS[column]) in _EDITABLE:
+        if (name := COLUMNS[column]) in _FIELDS:
             records = self._tool.document.records
-            keys = np.full(len(counts.ids), "" if name == "name" else "in progress", "U40")
+            keys = np.full(len(counts.ids), getattr(Record(), _FIELDS[name]), "U40")
             for row in np.flatnonzero(np.isin(counts.ids, np.array(list(records), np.uint64))):
-                keys[row] = getattr(records[int(counts.ids[row])], name)
+                keys[row] = getattr(records[int(counts.ids[row])], _FIELDS[name])
         else:
             keys = {"id": counts.ids, "size": counts.sizes, "slices": counts.starts[:, 0]}[name]
         self.beginResetModel()
@@ -55,6 +60,9 @@ class ObjectModel(QAbstractTableModel):
 
     def label(self, row: int) -> int:
         return int(self._counts.ids[self._rows[row]])
+
+    def labels(self, first: int, last: int) -> list[int]:
+        return self._counts.ids[self._rows[first : last + 1]].tolist()
 
     def rowCount(self, parent: Any = None) -> int:
         return len(self._rows)
@@ -67,9 +75,11 @@ class ObjectModel(QAbstractTableModel):
 
     def flags(self, index: Any) -> Any:
         flags = super().flags(index)
-        return flags | Qt.ItemFlag.ItemIsEditable if COLUMNS[index.column()] in _EDITABLE else flags
+        return flags | Qt.ItemFlag.ItemIsEditable if COLUMNS[index.column()] in _FIELDS else flags
 
     def data(self, index: Any, role: int = 0) -> Any:
+        if role == Qt.ItemDataRole.DecorationRole and index.column() == 0:
+            return self._colour_of(self.label(index.row()))
         if role not in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.EditRole):
             return None
         label, row, counts = self.label(index.row()), self._rows[index.row()], self._counts
@@ -78,13 +88,15 @@ class ObjectModel(QAbstractTableModel):
         slices = ", ".join(
             f"{first}–{last}" if first < last else f"{first}" for first, last in spans
         )
-        return (str(label), record.name, f"{counts.sizes[row]:,}", slices, record.status)[
-            index.column()
-        ]
+        size = f"{counts.sizes[row]:,}"
+        cells = str(label), record.name, record.class_name, size, slices, record.status
+        return cells[index.column()]
 
     def setData(self, index: Any, value: Any, role: int = 0) -> bool:
         if value != self.data(index):
-            self._tool.describe(self.label(index.row()), **{COLUMNS[index.column()]: value})
+            self._tool.describe(
+                self.label(index.row()), **{_FIELDS[COLUMNS[index.column()]]: value}
+            )
         return True
 
 
@@ -101,15 +113,18 @@ class ObjectList(QTableView):
 
     def __init__(self, panel: Host) -> None:
         super().__init__()
-        self.panel, self.objects = panel, ObjectModel()
+        self.panel, self.objects = panel, ObjectModel(self._colour_of)
         self._active = self._counting = False
         self._timer = delayed(self, 150, self._count)
         self.setModel(self.objects)
         self.setItemDelegateForColumn(COLUMNS.index("status"), _StatusEditor(self))
         self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
-        self.setSelectionMode(QTableView.SelectionMode.SingleSelection)
-        self.setToolTip("Click to go to an object. Double-click its name or status to change it.")
-        self.setFixedHeight(180)
+        self.setSelectionMode(QTableView.SelectionMode.ExtendedSelection)
+        self.setToolTip(
+            "Click to go to an object. Double-click its name, class or status to change it."
+        )
+        self.setMinimumHeight(5 * self.fontMetrics().lineSpacing())
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # keys stay with the image
         self.sortByColumn(0, Qt.SortOrder.AscendingOrder)
         self.setSortingEnabled(True)
         rows: Any = self.verticalHeader()
@@ -120,6 +135,19 @@ class ObjectList(QTableView):
         columns.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         columns.setSectionResizeMode(COLUMNS.index("name"), QHeaderView.ResizeMode.Stretch)
         self.clicked.connect(lambda index: self.jump_to(self.objects.label(index.row())))
+
+    def sizeHint(self) -> Any:
+        return self.minimumSize()
+
+    def selected_labels(self) -> list[int]:
+        selection: Any = self.selectionModel()
+        spans = [(span.top(), span.bottom()) for span in selection.selection()]
+        return sorted({label for span in spans for label in self.objects.labels(*span)})
+
+    def _colour_of(self, label: int) -> QColor | None:
+        if (workspace := self.panel.workspace) is None:
+            return None
+        return QColor.fromRgbF(*colours_of(workspace.labels, [label])[0])
 
     def set_active(self, active: bool) -> None:
         self._active = active

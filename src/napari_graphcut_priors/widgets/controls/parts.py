@@ -17,7 +17,7 @@ def plain_label() -> QLabel:
     return label
 
 
-def delayed(parent: QObject, milliseconds: int, action: Callable[[], None]) -> QTimer:
+def delayed(parent: QObject, milliseconds: int, action: Callable[[], object]) -> QTimer:
     """A timer that calls `action` once after each `start`."""
     timer = QTimer(parent)
     timer.setSingleShot(True)

@@ -1,15 +1,15 @@
 """What every painting panel has: layer pickers, buttons with keys, settings and a status line."""
 
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any, ClassVar, Generic, TypeVar, cast
+from weakref import WeakSet
 
 from magicgui import widgets
 from napari import layers
 from napari.components import ViewerModel
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QProgressBar, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QVBoxLayout, QWidget
 from superqt import QCollapsible
 
 from ...annotation.document.copying import copied
@@ -18,29 +18,27 @@ from ...annotation.tools.tool import Tool
 from ...annotation.tools.warmup import make_room
 from ...methods.common.settings import Settings
 from ..controls.file_bar import FileBar
+from ..controls.footer import Footer
 from ..controls.forms import SettingsForm
 from ..controls.object_list import ObjectList
-from ..controls.parts import (
-    Connections,
-    delayed,
-    plain_label,
-    report,
-    scrolling_column,
-    side_by_side,
-)
+from ..controls.parts import Connections, delayed, report, scrolling_column, side_by_side
 from ..viewer.canvas import INK_COLOURS
 from ..viewer.napari_layers import finest, image_of, unwrapped
 from ..viewer.workspace import ReadOnly, Workspace
+from .keys import Bindings, spelled
 
 T = TypeVar("T", bound=Tool)
 
 NEW_LAYER = "New layer"
+_SHOWN: "WeakSet[Panel[Any]]" = WeakSet()
 
 
 class Panel(QWidget, Generic[T]):
     """Subclasses name their tool, and add rows of buttons."""
 
     tool_class: type[T]
+    layer_name: ClassVar[str] = "Objects"
+    """Of the layers that it makes."""
     main_settings: ClassVar[tuple[str, ...]] = ()
     """These are always in view; the other settings are folded away."""
 
@@ -49,45 +47,45 @@ class Panel(QWidget, Generic[T]):
         make_room()
         self.viewer: ViewerModel = unwrapped(napari_viewer)
         self.workspace: Workspace | None = None
-        self._keys: dict[str, Callable[..., None]] = {}
+        self._keys, self._active, self._closed = Bindings(self.viewer), False, False
+        self._last_ink = OBJECT_INK
         self.ink_buttons: dict[int, Any] = {}
-        self._message, self._busy, self._progress_shown = "", False, 0.0
+        self._message, self._busy = "", False
         self.listening, self._of_workspace = Connections(self), Connections(self)
 
         self.image_picker = widgets.ComboBox(
             label="Image", choices=self._images, tooltip="The image to segment."
         )
         self.labels_picker = widgets.ComboBox(
-            label="Objects", choices=self._labels, tooltip="The layer that holds the results."
+            label=self.layer_name, choices=self._labels, tooltip="The layer that holds the results."
         )
         self.form = SettingsForm(self.tool_class.settings_class, self._on_settings)
         controls = dict(self.form.controls)
         main = [controls.pop(name) for name in self.main_settings]
         self._top = widgets.Container(widgets=[self.image_picker, self.labels_picker, *main])
         self._rest = widgets.Container(widgets=list(controls.values()))
-        self.status = plain_label()
-        self.status.setMinimumHeight(3 * self.fontMetrics().lineSpacing())
         self.body = QVBoxLayout()
         self.column = scrolling_column(self)
         self._top.margins = self._rest.margins = (0, 0, 0, 0)
         self.column.addWidget(self._top.native)
         self.column.addLayout(self.body)
-        self.column.addWidget(self.status)
-        self.progress = QProgressBar()
-        self._cancel = self.button(
-            "Cancel", "Stop. What is shown stays.", lambda: self.tool.cancel()
+        self.footer = Footer(
+            self.button("Take the brush and keys", "Another panel has them.", lambda: None),
+            self.button("Cancel", "Stop. What is shown stays.", lambda: self.tool.cancel()),
         )
-        self._copy = widgets.PushButton(text="Make a writable copy", visible=False)
+        self.status, self._copy = self.footer.status, self.footer.copy
         self._copy.changed.connect(self._work_on_a_copy)
         self.files = FileBar(self)
         self.objects = ObjectList(self)
-        self.column.insertWidget(0, self.files.banner)
-        self.column.addWidget(self._copy.native)
-        self.column.addLayout(side_by_side(self.progress, self._cancel.native))
-        self.column.addWidget(self.files)
-        self.fold("Object list", self.objects).toggled.connect(self.objects.set_active)
+        self.list_section = self.fold("Object list", self.objects)
+        self.list_section.setDuration(0)
+        self.list_section.toggled.connect(self._on_list_toggled)
         self.fold("More settings", self._rest.native)
         self.column.addStretch()
+        # These stay in view while the column scrolls.
+        frame: Any = self.layout()
+        for part in (self.files.banner, self.files, self.footer):
+            frame.addWidget(part)
 
         # Layers cannot be added while napari is still adding or removing one.
         self._later = delayed(self, 0, self._refresh_pickers)
@@ -95,6 +93,8 @@ class Panel(QWidget, Generic[T]):
         events = self.viewer.layers.events
         for emitter in (events.inserted, events.removed, events.moved, events.renamed):
             self.listening.add((emitter, self._on_layers_changed))
+        self._reselected = delayed(self, 0, self._follow_selection)
+        self.listening.add((self.viewer.layers.selection.events.active, self._on_selected))
         self.image_picker.changed.connect(self._on_image_picked)
         self.labels_picker.changed.connect(self._on_labels_picked)
 
@@ -118,7 +118,8 @@ class Panel(QWidget, Generic[T]):
 
     def button(self, text: str, tooltip: str, action: Callable[[], None], key: str = "") -> Any:
         """A button whose action runs only when there is a workspace."""
-        button = widgets.PushButton(text=f"{text} ({key})" if key else text, tooltip=tooltip)
+        caption = f"{text} ({spelled(key, short=True)})" if key else text
+        button = widgets.PushButton(text=caption, tooltip=tooltip)
         button.native.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # keys stay with the image
         button.changed.connect(self._guarded(action))
         if key:
@@ -126,25 +127,29 @@ class Panel(QWidget, Generic[T]):
         return button
 
     def key(self, key: str, action: Callable[[], None]) -> None:
-        self._keys[key] = self._guarded(action)
+        self._keys.actions[key] = self._guarded(action)
 
-    def inks(self, key: str, inks: dict[int, tuple[str, str]]) -> None:
-        """A row of brushes, each with its name and tooltip. `key` goes from one to the next."""
+    def inks(self, key: str, inks: dict[int, tuple[str, str]]) -> list[Any]:
+        """Buttons for brushes, each with its name and tooltip. `key` goes from one to the next."""
         for ink, (name, tooltip) in inks.items():
-            button = self.button(name, f"{tooltip} {key} switches.", partial(self.paint_with, ink))
+            tooltip += f" {spelled(key)} switches."
+            button = self.button(name, tooltip, partial(self.paint_with, ink))
             button.native.setCheckable(True)
             colour = INK_COLOURS[ink]
             button.native.setStyleSheet(f":checked {{ background: {colour}; color: black }}")
             self.ink_buttons[ink] = button
-        self.row(
-            *self.ink_buttons.values(),
-            self.button("Switch", "Take the next brush.", self._next_ink, key),
-        )
+        self.key(key, partial(self._next_ink, list(inks)))
+        return [self.ink_buttons[ink] for ink in inks]
 
     def paint_with(self, ink: int) -> None:
         assert self.workspace is not None
+        self._last_ink = ink
         self.workspace.pick_up_brush(ink)
         self._show_ink()
+
+    def picked(self, label: int) -> None:
+        """napari's picker was used on the strokes layer, over this id."""
+        self.paint_with(label or self._last_ink)
 
     def with_pointed_object(self, action: Callable[[int], None], verb: str) -> None:
         workspace = self.workspace
@@ -184,11 +189,17 @@ class Panel(QWidget, Generic[T]):
         self._show_status()
 
     def activate(self) -> None:
-        """Take over the strokes and the keys from any other panel."""
-        if self.workspace is not None:
-            self.workspace.use(self.tool)
-            for key, action in self._keys.items():
-                self.viewer.bind_key(key, action, overwrite=True)
+        """Take over the brush and the keys from any other panel."""
+        if self.workspace is None or self._closed:
+            return
+        for other in self._others():
+            other._deactivate()
+        self.workspace.use(self.tool)
+        self._keys.bind()
+        if not self._active:
+            self._active = True
+            self.paint_with(self._last_ink)
+            self._show_status()
 
     # Choosing layers
 
@@ -208,7 +219,8 @@ class Panel(QWidget, Generic[T]):
         return earlier[-1].labels if earlier else None
 
     def _on_layers_changed(self) -> None:
-        self._later.start()
+        if not self._closed:
+            self._later.start()
 
     def _refresh_pickers(self) -> None:
         if self.workspace and self.workspace.image not in self.viewer.layers:
@@ -274,15 +286,18 @@ class Panel(QWidget, Generic[T]):
                 (doc.notice, self.say),
                 (doc.scheduler.failed, self._on_failure),
                 (doc.scheduler.busy_changed, self._on_busy),
-                (doc.scheduler.progressed, self._on_progress),
+                (doc.scheduler.progressed, self.footer.show_progress),
                 (workspace.save_controller.notice, self.say),
                 (workspace.painted, self._forget_message),
                 (workspace.brush_changed, self._show_ink),
+                (workspace.canvas.picked, self._on_picked),
+                (workspace.canvas.refused, self.say),
             )
         if self.workspace not in (None, workspace):
             self._release()
         self.workspace, self._message, self._busy = workspace, "", False
         if workspace is not None:
+            workspace.canvas.layer.name = f"{self.layer_name} strokes"
             self.activate()
             self.paint_with(OBJECT_INK)
             self._on_changed()
@@ -290,12 +305,16 @@ class Panel(QWidget, Generic[T]):
     def _release(self) -> None:
         if self.workspace is not None and self.workspace.tool is self.tool:
             self.workspace.put_away()
-        self._release_keys()
+        self._deactivate()
 
-    def _release_keys(self) -> None:
-        for key, action in list(self.viewer.keymap.items()):
-            if action in self._keys.values():
-                del self.viewer.keymap[key]
+    def _deactivate(self) -> None:
+        self._keys.release()
+        if self._active:
+            self._active = False
+            self._show_status()
+
+    def _others(self) -> "list[Panel[Any]]":
+        return [panel for panel in _SHOWN if panel is not self and panel.viewer is self.viewer]
 
     # Events
 
@@ -305,14 +324,36 @@ class Panel(QWidget, Generic[T]):
                 self.say("")
                 self.activate()
                 self.workspace.show_layers()
-                action()
+                try:
+                    action()
+                except ValueError as error:
+                    self.say(str(error))
 
         return run
 
-    def _next_ink(self) -> None:
-        inks = list(self.ink_buttons)
-        chosen = [ink for ink in inks if self.ink_buttons[ink].native.isChecked()]
-        self.paint_with(inks[(inks.index(chosen[0]) + 1) % len(inks)] if chosen else inks[0])
+    def _next_ink(self, inks: list[int]) -> None:
+        assert self.workspace is not None
+        ink = self.workspace.ink
+        self.paint_with(inks[(inks.index(ink) + 1) % len(inks)] if ink in inks else inks[0])
+
+    def _on_selected(self) -> None:
+        self._reselected.start()
+
+    def _follow_selection(self) -> None:
+        """The keys go with the strokes layer that the user selects."""
+        selected = self.viewer.layers.selection.active
+        if not self._active and self.workspace and selected is self.workspace.canvas.layer:
+            self.activate()
+
+    def _on_picked(self) -> None:
+        assert self.workspace is not None
+        self.picked(self.workspace.label_under_cursor())
+
+    def _on_list_toggled(self, unfolded: bool) -> None:
+        self.objects.set_active(unfolded)
+        self.column.setStretchFactor(self.list_section, int(unfolded))
+        if unfolded:  # the section would hold its content to the least height
+            self.list_section.content().setMaximumHeight(self.maximumHeight())
 
     def _show_ink(self) -> None:
         for ink, button in self.ink_buttons.items():
@@ -340,19 +381,12 @@ class Panel(QWidget, Generic[T]):
     def _on_busy(self, busy: bool) -> None:
         self._busy = busy
         self._slow.start() if busy else self._slow.stop()
-        self.progress.setRange(0, 0)
+        self.footer.show_progress(0, 0)
         self._show_status()
-
-    def _on_progress(self, done: int, total: int) -> None:
-        if time.monotonic() > self._progress_shown + 0.1:  # each update repaints the window
-            self._progress_shown = time.monotonic()
-            self.progress.setRange(0, total)
-            self.progress.setValue(done)
 
     def _show_status(self) -> None:
         busy = self._busy and not self._slow.isActive()
-        for control in (self.progress, self._cancel.native):
-            control.setVisible(busy)
+        self.footer.show_state(busy, self._active, self.workspace is not None)
         if self.workspace is None:
             text = self._message or "Open an image to begin."
         elif busy:
@@ -364,14 +398,22 @@ class Panel(QWidget, Generic[T]):
             )
         else:
             text = self._message or self.hint()
-        self.status.setText(text)
+        self.footer.say(text)
 
     def showEvent(self, event: Any) -> None:
         if not event.spontaneous():
+            _SHOWN.add(self)
+            reopened, self._closed = self._closed, False
+            if reopened:
+                self._refresh_pickers()
             self.activate()
         super().showEvent(event)
 
     def hideEvent(self, event: Any) -> None:
         if not event.spontaneous():  # closed, and not just minimized
-            self._release_keys()
+            _SHOWN.discard(self)
+            self._closed, was_active = True, self._active
+            self._release()
+            for other in self._others()[:was_active]:
+                other.activate()
         super().hideEvent(event)

@@ -19,6 +19,7 @@ from ..controls.class_list import ClassPanel
 from ..controls.parts import plain_label
 from ..viewer.napari_layers import check_same_grid, finest, placement, redraw, shown_plane
 from ..viewer.workspace import Workspace
+from .keys import Key
 
 _PRIORS = (
     "priors_for",
@@ -54,8 +55,10 @@ class RegionsPanel(ClassPanel[RegionPainter]):
         pointing = "the object that you point at"
         buttons = [
             (
-                self.button("Use as template", f"Add {pointing}.", self.use_as_template, "U"),
-                self.button("Use as target", f"Match {pointing}.", self.use_as_target, "J"),
+                self.button(
+                    "Use as template", f"Add {pointing}.", self.use_as_template, Key.TEMPLATE
+                ),
+                self.button("Use as target", f"Match {pointing}.", self.use_as_target, Key.TARGET),
             ),
             (
                 self.button("Target from strokes", "Match this class's strokes.", self.use_strokes),
@@ -72,7 +75,7 @@ class RegionsPanel(ClassPanel[RegionPainter]):
         self._priors.native.layout().addWidget(self.examples)
         self.priors_section = self.fold("Priors", self._priors.native)
         self.column.removeWidget(self.priors_section)
-        self.column.insertWidget(self.column.indexOf(self.status) + 1, self.priors_section)
+        self.column.insertWidget(self.column.indexOf(self.list_section), self.priors_section)
         self._rest.append(
             self.button("Split without strokes", "Divide the image by colour alone.", self.split)
         )

@@ -11,6 +11,7 @@ from ...io.synthetic_layers import layered_scan
 from ..controls.class_list import ClassPanel
 from ..samples import LayerData
 from ..viewer.napari_layers import shown_axes
+from .keys import Key
 
 _NOT_STACKED = -1
 _OPTIMA = {
@@ -55,8 +56,12 @@ class LayersPanel(ClassPanel[LayerPainter]):
         form.margins = (0, 0, 0, 0)
         self.row(form)
         self.row(
-            self.button("Stack", "Keep the order along an axis, or stop that.", self.stack, "H"),
-            self.button("Carry", "Fill the empty slices from those with layers.", self.carry, "J"),
+            self.button(
+                "Stack", "Keep the order along an axis, or stop that.", self.stack, Key.STACK
+            ),
+            self.button(
+                "Carry", "Fill the empty slices from those with layers.", self.carry, Key.FOLLOW
+            ),
         )
         self.start()
 
@@ -84,7 +89,7 @@ class LayersPanel(ClassPanel[LayerPainter]):
         if len(painted) < 2:
             return "Paint a stroke in each layer, from the outside or the top. N adds a layer."
         if self._suggested is not None:
-            return "These layers look stacked. Press H to keep them in that order."
+            return "These layers look stacked. Press Shift+S to keep them in that order."
         return f"Paint where a layer is wrong. {_OPTIMA.get(self.tool.optimum or '', '')}"
 
     def _show_ink(self) -> None:

@@ -1,17 +1,19 @@
 """The layer that the user paints strokes on."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 from napari import layers
 from napari.utils import DirectLabelColormap
+from psygnal import Signal
 
 from ...annotation.document.document import blank
 from ...annotation.document.strokes import (
     BACKGROUND_INK,
     OBJECT_INK,
     SPLIT_INK,
+    TAKE_INK,
     PlaneStrokes,
     Stroke,
 )
@@ -20,12 +22,22 @@ from ...base.blocks import Blocks
 from ...base.boxes import Box
 from .napari_layers import dabs, placement, redraw, shown_axes, unfinished_stroke
 
-INK_COLOURS = {OBJECT_INK: "#ffd400", BACKGROUND_INK: "#00a2ff", SPLIT_INK: "#ff6ec7"}
+INK_COLOURS = {
+    OBJECT_INK: "#ffd400",
+    BACKGROUND_INK: "#00a2ff",
+    SPLIT_INK: "#ff6ec7",
+    TAKE_INK: "#5fd35f",
+}
 HIGHLIGHT_INK = 255
 
 
 class Canvas:
     """Reports what is painted, and shows the strokes that the annotation holds."""
+
+    picked = Signal()
+    """After a click with napari's picker."""
+    refused = Signal(str)
+    """After a click that cannot paint, with the reason."""
 
     def __init__(
         self,
@@ -44,6 +56,7 @@ class Canvas:
         self.layer.events.labels_update.connect(self._on_update)
         self.layer.events.paint.connect(self._on_paint)
         self.layer.events.data.connect(self._on_data)
+        self.layer.mouse_drag_callbacks.append(self._on_mouse)
 
     def set_colours(self, colours: dict[Any, Any]) -> None:
         self.layer.colormap = DirectLabelColormap(
@@ -76,6 +89,20 @@ class Canvas:
                     redraw(self.layer, box)
         finally:
             self._drawing = False
+
+    def _on_mouse(self, layer: layers.Labels, event: Any) -> Iterator[None]:
+        mode, dragged = layer.mode, False
+        yield
+        while event.type == "mouse_move":
+            dragged = True
+            yield
+        if len(shown_axes(layer)) == 3:
+            if mode != "pan_zoom" or not dragged:
+                self.refused.emit("Switch to the 2D view to paint.")
+        elif mode == "pick":
+            self.picked.emit()
+        elif mode == "paint" and layer.selected_label == 0:
+            self.refused.emit("Label 0 only rubs strokes out. Press G for a brush.")
 
     def _on_update(self) -> None:
         if not self._drawing and (atoms := unfinished_stroke(self.layer)):

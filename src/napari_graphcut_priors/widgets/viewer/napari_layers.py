@@ -107,6 +107,19 @@ def _world_factors(viewer: ViewerModel, layer: layers.Layer) -> np.ndarray:
     return np.array([1.0 if own == to else (1 * own).m_as(to) for own, to in pairs])
 
 
+def scene_of(viewer: Any) -> Any:
+    """The vispy node whose coordinates are the world's, in the order x, y."""
+    return viewer.window._qt_viewer.canvas.view.scene
+
+
+def colours_of(layer: layers.Labels, ids: list[int]) -> np.ndarray:
+    """RGBA rows, also while the layer shows one id alone."""
+    colormap = layer.colormap
+    if colormap.use_selection:
+        colormap = colormap.model_copy(update={"use_selection": False})
+    return colormap.map(np.array(ids, np.uint64).astype(layer.dtype))
+
+
 def shown_axes(layer: layers.Layer) -> tuple[int, ...]:
     """The layer's axes that are on the screen, in the screen's order."""
     return tuple(layer._slice_input.displayed)
