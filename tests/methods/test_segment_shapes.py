@@ -11,7 +11,7 @@ from napari_graphcut_priors.cli import main
 from napari_graphcut_priors.cues.templates import Template
 from napari_graphcut_priors.optimize.multiphase import Phase, data_cost, unary_of
 from napari_graphcut_priors.priors import Shape, Volume
-from napari_graphcut_priors.priors.binary.shape import likeness
+from napari_graphcut_priors.priors.binary.shape import template_weights
 
 
 def test_the_shape_distance_and_weights_follow_the_thesis():
@@ -20,7 +20,7 @@ def test_the_shape_distance_and_weights_follow_the_thesis():
     blend = 0.3 * (a != mask).sum() + 0.7 * (b != mask).sum()
     assert Shape(0.3 * a + 0.7 * b, 2).score(mask) == pytest.approx(2 * blend)
     alphas = np.exp(-np.array([3, 8]) / (2 * 2**2))
-    trust, shares = likeness([3, 8], sigma=2, extent=12)
+    trust, shares = template_weights([3, 8], sigma=2, extent=12)
     assert (trust, *shares) == pytest.approx((alphas[0], *alphas / alphas.sum()))
 
 

@@ -1,6 +1,6 @@
 """Every setting changes the result, or is refused where it cannot."""
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -149,6 +149,8 @@ def test_a_setting_changes_the_result(kind, run, name):
         (cells, {"flux_weight": 2, "boundary": "edge"}),
         (edited, {"distance_weight": 1}),
         (edited, {"noise": 1, **THESIS}),
+        (regions, {"label_cost": 2}),
+        (partial(gc.segment_regions, IMAGE), {"nearness": 2}),
         (followed, {"prior_weight": 1}),
         (followed, {"max_gap": 0, **THESIS}),
     ],

@@ -15,15 +15,9 @@ from ..io import files
 from ..io.formats import has_suffix
 from ..io.text import POINT_LISTS
 from ..io.writing import check_image_name
-from ..methods.common.settings import Settings, TissueSettings
+from ..methods.common.settings import EMSettings, OutlineSettings, Settings
 
 EXTRA_OUTPUTS = {"confidence", "parts", "masks"}
-_PANELS: dict[str, tuple[str, Any]] = {
-    "PropagateSettings": ("EMSettings", TissueSettings.model_fields),
-    "RegionsOptions": ("RegionsChoices", None),
-    "ShapesOptions": ("RegionsChoices", None),
-}
-"""Where a command's settings have another name in a panel: that name, and the fields in common."""
 _LENGTHS = ("min_thickness", "max_thickness")
 """The saved settings that hold a length for each id, in the units of their image."""
 
@@ -174,7 +168,7 @@ def write_output(options: Namespace, labels: Any, name: str = "output") -> None:
     files.write_image(getattr(options, name), labels, input_image(options))
 
 
-def add_settings(parser: ArgumentParser, kind: type[Settings]) -> None:
+def add_settings(parser: ArgumentParser, *kinds: type[Settings]) -> None:
     group = parser.add_argument_group("settings")
     group.add_argument(
         "--settings",
@@ -182,7 +176,7 @@ def add_settings(parser: ArgumentParser, kind: type[Settings]) -> None:
         metavar="FILE",
         help="JSON with any of these, or a saved annotation. Options win.",
     )
-    for field in kind.described():
+    for field in (field for kind in kinds for field in kind.described()):
         form: dict[str, Any] = {"type": field.type, "choices": field.choices}
         if field.type is bool:
             form = {"action": BooleanOptionalAction}
@@ -193,11 +187,17 @@ def add_settings(parser: ArgumentParser, kind: type[Settings]) -> None:
 
 def from_panel(options: Namespace, kind: type[Settings]) -> dict[str, Any]:
     """The settings for `kind` in a saved annotation."""
+    from ..annotation.document.state import SAVED_SETTINGS
     from ..annotation.storage.archive import read_manifest  # slow to import
 
     manifest = read_manifest(options.settings)
-    panel, shared = _PANELS.get(kind.__name__, (kind.__name__, None))
-    saved = manifest["settings"].get(panel, {})
+    panel = next((panel for panel in SAVED_SETTINGS if issubclass(panel, kind)), None)
+    if panel is None and issubclass(kind, OutlineSettings):  # following uses the cells' settings
+        saved = EMSettings(**manifest["settings"].get(SAVED_SETTINGS[EMSettings], {})).in_common(
+            kind
+        )
+    else:
+        saved = manifest["settings"].get(SAVED_SETTINGS[panel], {}) if panel else {}
     then = Geometry.from_json(manifest["image"]["geometry"])
     if width := saved.get("membrane_width"):
         # In pixels, unless --spacing is given.
@@ -206,7 +206,7 @@ def from_panel(options: Namespace, kind: type[Settings]) -> dict[str, Any]:
         if saved.get(name) and name in kind.model_fields and getattr(options, name) is None:
             by = _conversion(options, then, saved.get("stacked_along"))
             saved[name] = {label: length * by for label, length in saved[name].items()}
-    return {name: value for name, value in saved.items() if shared is None or name in shared}
+    return saved
 
 
 def _conversion(options: Namespace, then: Geometry, along: int | None) -> float:
@@ -234,20 +234,28 @@ def _conversion(options: Namespace, then: Geometry, along: int | None) -> float:
     )
 
 
-def given_settings(options: Namespace, kind: type[Settings]) -> dict[str, Any]:
-    """Those in the `--settings` file, overridden by those given as options."""
+def given_settings(
+    options: Namespace, kind: type[Settings], *others: type[Settings], **context: bool
+) -> dict[str, Any]:
+    """Those in the `--settings` file, overridden by those given as options.
+
+    The file may also hold those of the `others`. `context` goes to `kind.unused`.
+    """
     values = {name: getattr(options, name) for name in kind.model_fields}
     given = {name: value for name, value in values.items() if value is not None}
     if options.settings is None:
         return given
     if options.settings.is_dir():
         saved = from_panel(options, kind)
-        saved = {name: saved[name] for name in saved.keys() & values.keys()}
     else:
         saved = {k.replace("-", "_"): v for k, v in files.read_settings(options.settings).items()}
-    if unknown := sorted(set(saved) - set(values)):
-        raise ValueError(
-            f"{options.settings}: {unknown[0]!r} is no setting. Use any of {', '.join(values)}."
-        )
+        known = [name for one in (kind, *others) for name in one.model_fields]
+        if unknown := sorted(set(saved) - set(known)):
+            raise ValueError(
+                f"{options.settings}: {unknown[0]!r} is no setting. Use any of {', '.join(known)}."
+            )
+    saved = {name: saved[name] for name in saved.keys() & values.keys()}
     checked = kind.of(**saved | given)
-    return {name: getattr(checked, name) for name in saved | given}
+    # A panel remembers the values of its greyed-out controls too.
+    idle = checked.unused(**context).keys() - given.keys() if options.settings.is_dir() else ()
+    return {name: getattr(checked, name) for name in saved | given if name not in idle}

@@ -24,8 +24,10 @@ def add_prior_options(parser: ArgumentParser) -> None:
     )
 
 
-def segmenter_arguments(options: Namespace, kind: type[Settings], output: str) -> dict[str, Any]:
-    """The image, marks, priors and settings. `kind` includes `PriorChoices`."""
+def segmenter_arguments(
+    options: Namespace, kind: type[Settings], output: str, **context: bool
+) -> dict[str, Any]:
+    """The image, marks, priors and settings. `context` goes to `kind.unused`."""
     arguments = image_arguments(options, output)
     if path := getattr(options, output):
         check_image_name(path)
@@ -33,9 +35,11 @@ def segmenter_arguments(options: Namespace, kind: type[Settings], output: str) -
         arguments["seeds"] = read_marks(options, options.seeds)
     if options.background:
         arguments["background"] = read_map(options, options.background)
-    settings = given_settings(options, kind)
-    ticks = {name: settings.pop(name) for name in PriorChoices.model_fields if name in settings}
-    choices = PriorChoices.of(**{"match_volume": "volume" in ticks} | ticks)
+    if options.volume is not None and options.match_volume is None:
+        options.match_volume = True
+    settings = given_settings(options, kind, PriorChoices, **context)
+    ticks = given_settings(options, PriorChoices, kind)
+    choices = PriorChoices.of(**{"match_volume": "volume" in ticks} | ticks).refusing()
     target = _target(options, arguments) if options.target else None
     if target is None and (saved := saved_examples(options, kind, "target")):
         target = Target(*saved)

@@ -1,14 +1,22 @@
-"""How much nearer each pixel is to one class's marks than to the others', around edges."""
+"""How near each pixel is to each class's marks, along paths that avoid edges.
 
-from collections.abc import Sequence
+Geodesic distances as in Bai and Sapiro (ICCV 2007).
+"""
+
+from collections.abc import Iterable, Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..image.filters import blur, gradient_magnitude
 from .geodesic import geodesic
 
 _FLAT_COST = 0.25
+"""Of a step where the image is flat, against 1 for the image's mean slope."""
+_TEXTURE_DAMPING, _TEXTURE_SIGMA = 5, 6
+"""An edge counts for less amid others within about so many pixels."""
 _FRAME_HANDICAP = 0.3
+"""How far behind the surround's marks the frame starts, as a share of their way to the others."""
 _FRAME_ALONE = 0.4
 """With no marks to stand for it, the surround is taken to begin nearer than the frame."""
 
@@ -20,7 +28,12 @@ def frame_of(shape: tuple[int, ...]) -> np.ndarray:
     return frame
 
 
-def remoteness(
+def distances_to(marked: Iterable[np.ndarray], cost: np.ndarray, spacing: ArrayLike) -> np.ndarray:
+    """Per mask of marks, each pixel's geodesic distance to it."""
+    return np.stack([geodesic(cost, own, spacing=spacing)[0] for own in marked])
+
+
+def relative_distances(
     features: np.ndarray, marked: np.ndarray, surround: int | None, spacing: Sequence[float]
 ) -> np.ndarray:
     """Per class, d / (d + d'): geodesic distances to its own marks and to any others.
@@ -29,9 +42,9 @@ def remoteness(
     """
     slope = gradient_magnitude(features, spacing, 0.5)
     slope /= slope.mean() or 1
-    slope /= 1 + 5 * blur(slope, np.divide(6, spacing))  # an edge counts for less amid texture
+    slope /= 1 + _TEXTURE_DAMPING * blur(slope, np.divide(_TEXTURE_SIGMA, spacing))
     cost = slope / (slope.mean() or 1) + _FLAT_COST
-    distances = np.stack([geodesic(cost, own, spacing=spacing)[0] for own in marked])
+    distances = distances_to(marked, cost, spacing)
     if surround is not None:
         from_frame = geodesic(cost, frame_of(cost.shape), spacing=spacing)[0]
         if marked[surround].any():

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .templates import Template, sampled
+from .templates import Template, interpolated
 
 _STEPS = np.arange(-6, 7)
 _BEHIND_OTHERS = 0.2
@@ -37,7 +37,7 @@ def fit(template: Template, poses: np.ndarray, evidence: Evidence) -> Fitted:
     for reaches, keep, stride in (((0.6, 0.5, 0.35, 0.25), 8, 2), ((0.25, 0.15, 0.1, 0.05), 1, 1)):
         for reach in reaches:
             poses = _improved(template, poses, evidence, reach, stride)
-        poses = poses[np.argsort(-_merit(template, poses, evidence), kind="stable")[:keep]]
+        poses = poses[np.argsort(-_quality(template, poses, evidence), kind="stable")[:keep]]
     _, _, shifts, weights, _ = _edges(template, poses, evidence, 0.3, 1)
     found = np.abs(shifts[weights > 0.5 * weights.max()])
     return Fitted(poses[0], float(np.quantile(found, 0.7)) if found.size else 0.0)
@@ -61,13 +61,13 @@ def _edges(
     points, normals = _placed(template, poses, stride)
     step = np.maximum(reach * _volumes(poses) ** (1 / poses.shape[1]) / 5, 0.6)[:, None]
     lines = points[:, :, None] + normals[:, :, None] * (step[..., None] * _STEPS)[..., None]
-    profile = sampled(evidence.likeness, lines, beyond=np.nan)
+    profile = interpolated(evidence.likeness, lines, beyond=np.nan)
     drops = np.nan_to_num(profile[..., :-2] - profile[..., 2:]).clip(0) / 2
     best = (drops * (1 - np.abs(_STEPS[1:-1]) / 12)).argmax(axis=-1)[..., None]
     near = drops * (np.abs(np.arange(drops.shape[-1]) - best) <= 1)
     shifts = step * (near @ _STEPS[1:-1]) / (near.sum(axis=-1) + 1e-6)
     beyond = points + normals * (shifts + 1.5)[..., None]
-    hidden = sampled(evidence.hidden, beyond, order=0)
+    hidden = interpolated(evidence.hidden, beyond, order=0)
     return points, normals, shifts, near.max(axis=-1) * (1 - (1 - _BEHIND_OTHERS) * hidden), step
 
 
@@ -87,18 +87,20 @@ def _improved(
     return np.where((thinnest > 0.25)[:, None, None], moved, poses)
 
 
-def _merit(template: Template, poses: np.ndarray, evidence: Evidence) -> np.ndarray:
+def _quality(template: Template, poses: np.ndarray, evidence: Evidence) -> np.ndarray:
     """High for a pose that holds the marks and much of the object, and that runs along edges."""
     points, normals = _placed(template, poses, 1)
     reach = np.maximum(0.08 * _volumes(poses) ** (1 / poses.shape[1]), 1.5)[:, None, None]
     inner, outer = points - reach * normals, points + reach * normals
     drops = np.nan_to_num(
-        sampled(evidence.likeness, inner, beyond=np.nan)
-        - sampled(evidence.likeness, outer, beyond=np.nan),
+        interpolated(evidence.likeness, inner, beyond=np.nan)
+        - interpolated(evidence.likeness, outer, beyond=np.nan),
         nan=0.6,
     )
-    support = np.maximum(drops / 2, 0.5 * sampled(evidence.hidden, outer, order=0)).mean(axis=1)
-    filled = sampled(evidence.likeness, template.interior @ poses.mT, order=0).mean(axis=1)
+    support = np.maximum(drops / 2, 0.5 * interpolated(evidence.hidden, outer, order=0)).mean(
+        axis=1
+    )
+    filled = interpolated(evidence.likeness, template.interior @ poses.mT, order=0).mean(axis=1)
     marks = evidence.marks[:: 1 + len(evidence.marks) // 50]
     held = template.holds(poses, marks).mean(axis=1)
     sizes = template.extent * _volumes(poses)

@@ -13,7 +13,7 @@ from ..image.filters import blur
 _SAMPLES = {2: 160, 3: 400}
 
 
-class Frame(NamedTuple):
+class Normalization(NamedTuple):
     """Takes normalized points, which have mean 0 and unit covariance, to a shape's pixels."""
 
     root: np.ndarray
@@ -22,7 +22,7 @@ class Frame(NamedTuple):
     """Σ |u|² u, from the third moments: it turns with the normalized shape."""
 
     @classmethod
-    def of(cls, mask: np.ndarray) -> "Frame":
+    def of(cls, mask: np.ndarray) -> "Normalization":
         points = np.argwhere(mask)
         offsets = points - (centre := points.mean(axis=0))
         values, axes = np.linalg.eigh(offsets.T @ offsets / len(points) + np.eye(mask.ndim) / 12)
@@ -41,14 +41,16 @@ class Template:
 
     def __init__(self, mask: np.ndarray) -> None:
         mask = np.pad(mask[boxes.around_mask(mask)], 3)
-        self.frame = frame = Frame.of(mask)
-        self.extent = np.count_nonzero(mask) / frame.scale
+        self.normalization = normalization = Normalization.of(mask)
+        self.extent = np.count_nonzero(mask) / normalization.scale
         """Its normalized volume."""
         self._field = (mask + blur(mask, 0.8)) / 2
-        inverse, count = np.linalg.inv(frame.root), _SAMPLES[mask.ndim]
+        inverse, count = np.linalg.inv(normalization.root), _SAMPLES[mask.ndim]
 
         def normalized(points: np.ndarray) -> np.ndarray:
-            return np.column_stack([(points - frame.centre) @ inverse, np.ones(len(points))])
+            return np.column_stack(
+                [(points - normalization.centre) @ inverse, np.ones(len(points))]
+            )
 
         self.interior = normalized(_some(np.argwhere(mask), 3 * count))
         # Points half way between a pixel inside and one outside lie on the outline.
@@ -57,7 +59,7 @@ class Template:
         rim = _some(np.vstack(sides), count)
         self.outline = normalized(rim)
         slopes = [ndi.map_coordinates(s, rim.T, order=1) for s in np.gradient(blur(mask, 1.5))]
-        self.normals = -np.column_stack(slopes) @ frame.root
+        self.normals = -np.column_stack(slopes) @ normalization.root
         """Outward, and not of unit length."""
 
     def poses_on(self, mask: np.ndarray, mirror: bool, count: int, sweep: int = 24) -> np.ndarray:
@@ -65,33 +67,33 @@ class Template:
 
         Third moments leave the turn of a symmetric shape open, so `sweep` turns are tried.
         """
-        frame, turns = Frame.of(mask), []
+        normalization, turns = Normalization.of(mask), []
         for flip in (1, -1)[: 1 + mirror]:
             flipped = np.diag([flip] + [1] * (mask.ndim - 1))
-            ours = _facing(flipped @ self.frame.skew).T @ flipped
+            ours = _facing(flipped @ self.normalization.skew).T @ flipped
             turns += [
-                _facing(frame.skew) @ _spins(mask.ndim, sweep) @ ours,
+                _facing(normalization.skew) @ _spins(mask.ndim, sweep) @ ours,
                 _others(mask.ndim) @ flipped,
             ]
-        linear = frame.root @ np.concatenate(turns)
-        poses = np.dstack([linear, np.tile(frame.centre, (len(linear), 1))])
-        covered = sampled(mask.view(np.uint8), self.interior @ poses.mT, order=0).mean(axis=1)
+        linear = normalization.root @ np.concatenate(turns)
+        poses = np.dstack([linear, np.tile(normalization.centre, (len(linear), 1))])
+        covered = interpolated(mask.view(np.uint8), self.interior @ poses.mT, order=0).mean(axis=1)
         return poses[np.argsort(-covered, kind="stable")[:count]]
 
     def holds(self, poses: np.ndarray, points: np.ndarray) -> np.ndarray:
         """Per pose and point, whether the point lies inside."""
-        back = self.frame.root @ np.linalg.inv(poses[..., :-1])
-        places = (points - poses[:, None, :, -1]) @ back.mT + self.frame.centre
-        return sampled(self._field, places) > 0.5
+        back = self.normalization.root @ np.linalg.inv(poses[..., :-1])
+        places = (points - poses[:, None, :, -1]) @ back.mT + self.normalization.centre
+        return interpolated(self._field, places) > 0.5
 
     def drawn(self, pose: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
         """From 0 to 1, crossing a half at the outline."""
-        back = self.frame.root @ np.linalg.inv(pose[:, :-1])
-        offset = self.frame.centre - back @ pose[:, -1]
+        back = self.normalization.root @ np.linalg.inv(pose[:, :-1])
+        offset = self.normalization.centre - back @ pose[:, -1]
         return ndi.affine_transform(self._field, back, offset, shape, order=1)
 
 
-def sampled(
+def interpolated(
     values: np.ndarray, points: np.ndarray, order: int = 1, beyond: float = 0
 ) -> np.ndarray:
     """At `points`, whose last axis holds the coordinates."""

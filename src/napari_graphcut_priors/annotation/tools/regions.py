@@ -13,7 +13,7 @@ from ...methods.common.prior_choices import Target
 from ...methods.common.result import Patch
 from ...methods.common.settings import Settings
 from ...methods.regions.api import segment_regions
-from ...methods.regions.settings import RegionsChoices, RegionsSettings
+from ...methods.regions.settings import RegionsChoices, RegionsSettings, ShapesSettings
 from ...methods.shapes.api import segment_shapes
 from ...priors import Volume
 from ..document.document import Document
@@ -60,7 +60,9 @@ class RegionPainter(ClassPainter):
             if choices.match_template and objects:
                 labels, overlay = _by_templates(marks, last_object, choices, common)
             else:
-                result = segment_regions(seeds=marks, **_regions_settings(choices), **common)
+                result = segment_regions(
+                    seeds=marks, **choices.arguments(RegionsSettings), **common
+                )
                 labels, overlay = result.labels, result.parts
             key = position, _fingerprint(marks, choices)
             recent = list(self._overlays.items())[-_REMEMBERED:]
@@ -114,7 +116,9 @@ class RegionPainter(ClassPainter):
             doc, scope, choices = self.document, self.scope(position), self.choices
             if any(self.scope(drawn.position) == scope for drawn in self.visible_strokes()):
                 raise ValueError("There are strokes here. Clear them to split without strokes.")
-            arguments = doc.image.arguments(scope) | _regions_settings(choices)
+            arguments = doc.image.arguments(scope) | choices.arguments(
+                RegionsSettings, seeded=False
+            )
             plane = Plane(doc.committed(), scope)
 
             def compute(cancel: Callable[[], bool]) -> list[Patch]:
@@ -147,10 +151,6 @@ _NEED_EXAMPLES = (
 )
 
 
-def _regions_settings(choices: RegionsChoices) -> dict[str, Any]:
-    return choices.model_dump(include=set(RegionsSettings.model_fields))
-
-
 def _by_templates(
     marks: Marks, last_object: int, choices: RegionsChoices, arguments: dict[str, Any]
 ) -> tuple[np.ndarray, list[Patch]]:
@@ -160,8 +160,7 @@ def _by_templates(
     result = segment_shapes(
         seeds=Marks(marks.coordinates, marks.ids * is_object),
         templates=templates,
-        shape_weight=choices.shape_weight,
-        smoothness=choices.smoothness,
+        **choices.arguments(ShapesSettings),
         **arguments,
     )
     aligned = [found.aligned for found in result.objects.values()]

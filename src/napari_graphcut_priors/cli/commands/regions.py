@@ -10,22 +10,18 @@ from ..options import add_image_options, add_settings, write_output
 from ..prior_options import add_prior_options, segmenter_arguments
 
 
-class RegionsOptions(PriorChoices, RegionsSettings):
-    pass
-
-
 def add_arguments(parser: ArgumentParser) -> None:
     add_image_options(parser)
     parser.add_argument("--seeds", type=Path, help="Class ids. Priors apply to the lowest.")
     parser.add_argument("--parts", type=Path, help="Split the classes, and write their parts here.")
     add_prior_options(parser)
-    add_settings(parser, RegionsOptions)
+    add_settings(parser, RegionsSettings, PriorChoices)
 
 
 def run(options: Namespace) -> None:
-    arguments = segmenter_arguments(options, RegionsOptions, "parts")
     if options.parts:
-        arguments["sub_models"] = True
+        options.sub_models = True
+    arguments = segmenter_arguments(options, RegionsSettings, "parts", seeded=bool(options.seeds))
     result = segment_regions(**arguments)
     write_output(options, result.labels)
     if options.parts:

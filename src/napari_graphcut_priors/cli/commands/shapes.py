@@ -13,10 +13,6 @@ from ..options import add_image_options, add_settings, write_output
 from ..prior_options import add_prior_options, saved_examples, segmenter_arguments
 
 
-class ShapesOptions(PriorChoices, ShapesSettings):
-    pass
-
-
 def add_arguments(parser: ArgumentParser) -> None:
     add_image_options(parser)
     parser.add_argument("--seeds", type=Path, required=True, help="A stroke in each object.")
@@ -31,13 +27,13 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--masks", type=Path, help="Write the whole objects here as a stack, by rising id."
     )
     add_prior_options(parser)
-    add_settings(parser, ShapesOptions)
+    add_settings(parser, ShapesSettings, PriorChoices)
 
 
 def run(options: Namespace) -> None:
-    arguments = segmenter_arguments(options, ShapesOptions, "masks")
+    arguments = segmenter_arguments(options, ShapesSettings, "masks")
     templates = [files.read_labels(path) for path in options.templates]
-    templates = templates or saved_examples(options, ShapesOptions, "templates")
+    templates = templates or saved_examples(options, ShapesSettings, "templates")
     if not templates:
         raise ValueError("Give --templates, or --settings with an annotation that has some.")
     result = segment_shapes(**arguments, templates=templates)

@@ -68,6 +68,19 @@ class PriorChoices(Settings):
         description="Raise it to meet the targets more closely.",
     )
 
+    def unused(self) -> dict[str, str]:
+        matches = self.match_histogram, self.match_moments
+        needs = {
+            "volume": ("match_volume", self.match_volume),
+            "volume_tolerance": ("match_volume", self.match_volume),
+            "moment_order": ("match_moments", self.match_moments != "off"),
+            "prior_weight": (
+                "a prior",
+                self.match_volume or self.match_bin_counts or set(matches) != {"off"},
+            ),
+        }
+        return {name: needed for name, (needed, present) in needs.items() if not present}
+
     def priors(self, target: Target | None, ndim: int) -> list[Prior]:
         def example(prior: str) -> Target:
             if target is None:

@@ -56,8 +56,8 @@ class Settings(BaseModel):
         return self.model_dump(exclude=set(self.unused()))
 
     def refusing(self, unused: Mapping[str, str] | None = None) -> Self:
-        """Raise if a setting departs from its default to no effect, here or by `unused`."""
-        for name, needed in (self.unused() | dict(unused or {})).items():
+        """Raise if one of the `unused` settings departs from its default."""
+        for name, needed in (self.unused() if unused is None else unused).items():
             if getattr(self, name) != type(self).model_fields[name].default:
                 raise ValueError(f"{name} has no effect here: it needs {needed}. Leave it out.")
         return self

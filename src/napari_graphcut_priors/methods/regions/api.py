@@ -13,13 +13,13 @@ from ...base.control import Cancel, Progress
 from ...base.masks import dilated
 from ...cues.appearance import Model
 from ...image.picture import Picture
-from ...image.windows import reaches_open_side
+from ...image.windows import GrowingWindow
 from ..common.given_priors import Priors, read_priors
 from ..common.inputs import read_picture
 from ..common.marks import Marks, read_marks, seeds_with_background
 from ..common.result import Optimum, Patch, Result
-from .energy import Solver, Task
-from .grids import Window
+from .energy import RegionsCut, Task
+from .grids import Pyramid
 from .settings import RegionsSettings
 
 MAX_CLASSES = 255
@@ -78,7 +78,8 @@ def segment_regions(
     RegionsResult
         For a large image, its energy is that of the band of pixels around the borders.
     """
-    options = RegionsSettings.of(**settings, model="gaussian" if callable(model) else model)
+    options = RegionsSettings.of(**settings, model="histogram" if callable(model) else model)
+    options.refusing(options.unused(seeded=seeds is not None))
     picture, pixel_size = read_picture(image, "edge", spacing, channel_axis)
     if seeds is None:  # with one class, the borders between parts are the only ones
         options = options.model_copy(update={"inner_borders": 1.0})
@@ -106,29 +107,29 @@ def segment_regions(
         cancel=cancel,
     )
     report = progress or (lambda done, total: None)
-    solver = _coarse_solution(picture, task)
+    cut = _coarse_cut(picture, task)
     report(1, 2)
-    labels, groups, energy, dropped = solver.finished()
-    window = solver.window
+    labels, groups, energy, dropped = cut.finished()
+    pyramid = cut.pyramid
 
-    optimum: Optimum = "exact" if window.box == picture.box else "window"
+    optimum: Optimum = "exact" if pyramid.box == picture.box else "window"
     if len(ids) != 2 or options.sub_models or any(own.nonlinear for own in by_id.values()):
         optimum = "local"
-    elif window.is_reduced:
+    elif pyramid.is_reduced:
         optimum = "band"
     result = RegionsResult(picture.shape, marks.ids.dtype, optimum, energy=energy)
     result.cleanup["dropped"] = dropped
     if seeds is None or options.sub_models:
-        result.parts = _patches(labels, range(len(groups)), window.box)
+        result.parts = _patches(labels, range(len(groups)), pyramid.box)
         result.parts = [part._replace(label=k) for k, part in enumerate(result.parts, 1)]
     if seeds is None:
         result.patches = result.parts
     else:
-        if window.box != picture.box:
+        if pyramid.box != picture.box:
             assert task.surround is not None
             everywhere = np.broadcast_to(True, picture.shape)
             result.patches.append(Patch(picture.box, everywhere, int(ids[task.surround])))
-        result.patches += _patches(groups.astype(np.uint8)[labels], ids.tolist(), window.box)
+        result.patches += _patches(groups.astype(np.uint8)[labels], ids.tolist(), pyramid.box)
         result.patches = [patch for patch in result.patches if patch.label]
     report(2, 2)
     return result
@@ -158,7 +159,7 @@ def _surround(points: np.ndarray, classes: np.ndarray, ids: np.ndarray) -> int |
     return widest if widest_gap < 1.2 * np.pi else None
 
 
-def _coarse_solution(picture: Picture, task: Task) -> Solver:
+def _coarse_cut(picture: Picture, task: Task) -> RegionsCut:
     """In a window around the marks, which grows until the surround holds all of its open sides."""
     settings, spacing = task.settings, np.array(picture.spacing)
     unmarked = task.surround is not None and task.surround not in task.classes
@@ -169,17 +170,16 @@ def _coarse_solution(picture: Picture, task: Task) -> Solver:
     budget = settings.working_pixels or usual
     extent = float((spacing * boxes.shape_of(box)).max())
     margin = max(4 * extent, 200) if unmarked else max(extent / 2, 32)
+    growing = GrowingWindow(box, margin / spacing, picture.box)
     while True:
-        box = boxes.grown(box, margin / spacing, picture.box)
+        box = growing.box
         box = picture.box if 3 * boxes.size_of(box) > boxes.size_of(picture.box) else box
-        window = Window(picture, box, settings.smoothness, budget)
-        solver = Solver(window, task)
-        objects = dilated(solver.classes != task.surround, 12 if unmarked else 3)
-        if not reaches_open_side(objects, box, picture.box):
-            return solver
-        margin *= 3
+        cut = RegionsCut(Pyramid(picture, box, settings.smoothness, budget), task)
+        objects = dilated(cut.classes != task.surround, 12 if unmarked else 3)
+        if box == picture.box or growing.holds(objects):
+            return cut
 
 
-def _patches(labels: np.ndarray, ids: Sequence[int], window: Box) -> list[Patch]:
-    patches = (Patch(window, labels == k, label).tight() for k, label in enumerate(ids))
+def _patches(labels: np.ndarray, ids: Sequence[int], box: Box) -> list[Patch]:
+    patches = (Patch(box, labels == k, label).tight() for k, label in enumerate(ids))
     return [patch for patch in patches if patch.mask.size]

@@ -12,24 +12,32 @@ from ...base.control import Cancel, stop_if
 from ...base.masks import dilated, parts_touching
 from ...base.memory import SMALLER, require
 from ...cues.appearance import Costs, Model, class_costs
-from ...cues.nearness import frame_of, remoteness
+from ...cues.nearness import frame_of, relative_distances
 from ...image.filters import resize
+from ...image.grids import on_grid
 from ...image.picture import Picture
 from ...optimize.expansion import PottsEnergy, best_labels
 from ...optimize.trust_region import descend_labels
 from ..common.given_priors import AppliedPriors, ObjectPriors, Place, apply_priors
-from .grids import MAX_VALUES, Grid, Window, borders_of
+from .grids import MAX_VALUES, Grid, Pyramid, borders_of
 from .parts import Parts, find_parts
 from .settings import RegionsSettings
 
 _LARGEST_COST = 4.0
 """Of appearance, above the best class's. One odd pixel must not outweigh its surroundings."""
+_NEARNESS_WEIGHT = 2.8
+"""Of a pixel's relative distance to its class's marks."""
+_FIRST_EXAMPLES = 0.35
+"""At first a class is learnt from the cells within this relative distance of its marks."""
 _SAMPLES = 6000
+"""Per class, to learn its appearance from."""
+_SETTLED = 5e-4
+"""Refitting ends once a smaller share of the cells changes."""
 
 
 @dataclass(frozen=True)
 class Task:
-    """Classes count from 0 here."""
+    """What is to be segmented. Classes count from 0 here."""
 
     points: np.ndarray
     classes: np.ndarray
@@ -46,7 +54,7 @@ class Task:
     cancel: Cancel
 
 
-class Solution(NamedTuple):
+class Labelling(NamedTuple):
     labels: np.ndarray
     groups: np.ndarray
     """Each label's class. They differ only where classes have parts."""
@@ -54,23 +62,27 @@ class Solution(NamedTuple):
     dropped: int
 
 
-class Solver:
-    """Making one cuts the coarse grid; `finished` goes on to the pixels."""
+class RegionsCut:
+    """Alternates fitting and cutting on the coarse grid, as GrabCut does (Rother, Kolmogorov and
+    Blake 2004). `finished` then cuts a band of pixels around the borders.
+    """
 
-    def __init__(self, window: Window, task: Task) -> None:
-        self.window, self.task = window, task
+    def __init__(self, pyramid: Pyramid, task: Task) -> None:
+        self.pyramid, self.task = pyramid, task
         self.parts: Parts | None = None
-        settings, grid = task.settings, window.coarse
+        settings, grid = task.settings, pyramid.coarse
         _check_size(grid, task.count)
-        self._marked = np.zeros((task.count, *window.cells), bool)
-        self._marked[(task.classes, *window.cell_of(task.points))] = True
+        self._marked = np.zeros((task.count, *pyramid.cells), bool)
+        self._marked[(task.classes, *on_grid(pyramid.box, task.points, pyramid.cells))] = True
         self._allowed = self._marked | ~self._marked.any(axis=0)
-        self._remote = np.full(self._marked.shape, 0.5, np.float32)
+        self._distances = np.full(self._marked.shape, 0.5, np.float32)
         if task.count > 1:
-            features = grid.samples.features.reshape(-1, *window.cells)
-            self._remote = remoteness(features, self._marked, task.surround, grid.spacing)
-        self._rest = self._other_costs(grid)
-        self.labels = np.where(self._allowed, self._remote, np.inf).argmin(axis=0)
+            features = grid.samples.features.reshape(-1, *pyramid.cells)
+            self._distances = relative_distances(
+                features, self._marked, task.surround, grid.spacing
+            )
+        self._other = self._other_costs(grid)
+        self.labels = np.where(self._allowed, self._distances, np.inf).argmin(axis=0)
         self.groups, self.dropped = np.arange(task.count), 0
         self._sizes = np.zeros(task.count)
         self._given = self._priors_on(grid)
@@ -78,68 +90,70 @@ class Solver:
 
         self._learn_in_turn()
         if settings.sub_models or task.count == 1:
-            extra = np.where(self._allowed, sum(self._rest.values()), np.inf)
+            extra = np.where(self._allowed, sum(self._other.values()), np.inf)
             found = find_parts(grid, extra, self.labels, task.model, settings, task.cancel)
             self.parts, self.groups = found[0], found[0].groups
-            self._looks = self.parts.costs(grid.samples)
+            self._appearance = self.parts.costs(grid.samples)
             self.labels = self._connected(found[1], self._marked)
             self.labels = self._with_priors(grid, self._allowed, self.labels)
 
     def _learn_in_turn(self) -> None:
         """Learn each class's appearance from what it holds, cut, and start again."""
-        task, grid = self.task, self.window.coarse
-        trust = np.clip(1 - self._remote / 0.35, 0, 1) * (task.settings.nearness > 0)
+        task, grid = self.task, self.pyramid.coarse
+        weights = np.clip(1 - self._distances / _FIRST_EXAMPLES, 0, 1) * (
+            task.settings.nearness > 0
+        )
         if task.surround is not None and not self._marked[task.surround].any():
-            trust[task.surround] += frame_of(self.window.cells)
+            weights[task.surround] += frame_of(self.pyramid.cells)
         for done in range(1 + task.settings.refits if task.count > 1 else 0):
-            self._examples = _examples(trust, self._marked)
-            before, self._looks = self.labels, self._learned(grid, coarse=True)
+            self._examples = _examples(weights, self._marked)
+            before, self._appearance = self.labels, self._learned(grid, coarse=True)
             self.labels = self._connected(self._cut(grid, self._allowed, before), self._marked)
             if not done:
                 cells = np.bincount(self.labels.ravel(), minlength=task.count)
-                self._sizes = cells * self.window.zoom.prod()
+                self._sizes = cells * self.pyramid.zoom.prod()
                 self._given = self._priors_on(grid)
             self.labels = self._with_priors(grid, self._allowed, self.labels)
-            if np.count_nonzero(before != self.labels) < 5e-4 * before.size:
+            if np.count_nonzero(before != self.labels) < _SETTLED * before.size:
                 break
             kept = self._connected(self.labels, self._marked) if self._nonlinear else self.labels
-            trust = np.equal.outer(self.groups, kept) * 1.0
+            weights = np.equal.outer(self.groups, kept) * 1.0
             if task.surround is not None:  # near other marks, it is the likeliest to be wrong
-                trust[task.surround] *= (1 - self._remote[task.surround]) ** 2
+                weights[task.surround] *= (1 - self._distances[task.surround]) ** 2
 
     @property
     def classes(self) -> np.ndarray:
         return self.groups[self.labels]
 
-    def finished(self) -> Solution:
-        window, task = self.window, self.task
-        if not window.is_reduced:
-            energy = self._scored(window.coarse, self.labels)
-            return Solution(
+    def finished(self) -> Labelling:
+        pyramid, task = self.pyramid, self.task
+        if not pyramid.is_reduced:
+            energy = self._scored(pyramid.coarse, self.labels)
+            return Labelling(
                 self.labels, self.groups, energy, 0 if self._nonlinear else self.dropped
             )
-        labels = window.enlarged(self.labels.astype(np.min_scalar_type(len(self.groups))))
+        labels = pyramid.enlarged(self.labels.astype(np.min_scalar_type(len(self.groups))))
         unsure = borders_of(self.labels) | (self._marked.sum(axis=0) > 1)
-        unsure = window.enlarged(dilated(unsure, 1))
-        at = tuple((task.points - boxes.starts(window.box)).T)
-        grid = window.band(unsure)
+        unsure = pyramid.enlarged(dilated(unsure, 1))
+        at = tuple((task.points - boxes.starts(pyramid.box)).T)
+        grid = pyramid.band(unsure)
         _check_size(grid, len(self.groups))
         sites, start = grid.sites, grid.sites.read(labels)
-        owner = np.full(window.shape, -1, np.int16)
+        owner = np.full(pyramid.shape, -1, np.int16)
         owner[at] = task.classes
         pinned = sites.read(owner)
         allowed = (pinned < 0) | (pinned == np.arange(task.count)[:, None])
         member = np.unique(self.groups, return_index=True)[1]
         wrong = (pinned >= 0) & (self.groups[start] != pinned)
         start[wrong] = member[pinned[wrong]]
-        self._rim, self._rest = ~sites.read(unsure), self._other_costs(grid)
+        self._rim, self._other = ~sites.read(unsure), self._other_costs(grid)
         if self.parts is None:
-            self._looks = self._learned(grid, coarse=False)
+            self._appearance = self._learned(grid, coarse=False)
         else:
             parts = self.parts.refitted(
-                window.samples_at(window.coarse.pixels), self.labels.ravel()
+                pyramid.samples_at(pyramid.coarse.pixels), self.labels.ravel()
             )
-            self._looks = parts.costs(grid.samples)
+            self._appearance = parts.costs(grid.samples)
 
         self._given = self._priors_on(grid, labels)
         if self._nonlinear:
@@ -150,15 +164,15 @@ class Solver:
         else:
             sites.write(labels, self._cut(grid, allowed, start))
             labels = self._connected(labels, [owner == k for k in range(task.count)])
-        return Solution(labels, self.groups, self._scored(grid, sites.read(labels)), self.dropped)
+        return Labelling(labels, self.groups, self._scored(grid, sites.read(labels)), self.dropped)
 
     def _learned(self, grid: Grid, coarse: bool) -> np.ndarray:
         """Pixels are noisier than cells, so each grid has models of its own."""
         stop_if(self.task.cancel)
         cells, classes = self._examples
-        window = self.window
+        pyramid = self.pyramid
         samples = (
-            grid.samples.at(cells) if coarse else window.samples_at(window.coarse.pixels[cells])
+            grid.samples.at(cells) if coarse else pyramid.samples_at(pyramid.coarse.pixels[cells])
         )
         model: Costs = class_costs(self.task.model, samples, classes, self.task.count)
         costs = model(grid.samples)
@@ -168,8 +182,8 @@ class Solver:
         """By name, per class and site."""
         task, sites = self.task, grid.sites
         shape = task.count, *sites.values_shape
-        remote = np.array([sites.read(resize(r, sites.shape)) for r in self._remote])
-        costs = {"nearness": np.float32(2.8 * task.settings.nearness) * remote}
+        distances = np.array([sites.read(resize(r, sites.shape)) for r in self._distances])
+        costs = {"nearness": np.float32(_NEARNESS_WEIGHT * task.settings.nearness) * distances}
         if task.settings.balloon:
             costs["balloon"] = np.zeros(shape, np.float32)
             costs["balloon"][task.first] = -task.settings.balloon
@@ -179,14 +193,14 @@ class Solver:
         energy = PottsEnergy(grid.sites, list(costs), grid.borders)
         if self.parts is None:
             return energy
-        prices = self.parts.prices if grid is self.window.coarse else None
+        prices = self.parts.prices if grid is self.pyramid.coarse else None
         share = self.task.settings.inner_borders
         return replace(energy, label_costs=prices, groups=self.groups, inner_share=share)
 
     def _constrained(self, grid: Grid, allowed: np.ndarray, start: np.ndarray) -> PottsEnergy:
-        costs = np.where(allowed, sum(self._rest.values()), np.inf)[self.groups]
-        costs += self._looks.reshape(costs.shape)
-        if grid is not self.window.coarse:
+        costs = np.where(allowed, sum(self._other.values()), np.inf)[self.groups]
+        costs += self._appearance.reshape(costs.shape)
+        if grid is not self.pyramid.coarse:
             costs[self._rim & (np.arange(len(costs))[:, None] != start)] = np.inf
         priors = {k: own.linear for k, own in self._given.items() if own.linear.largest_costs}
         return replace(self._energy(grid, costs), priors=priors)
@@ -210,19 +224,19 @@ class Solver:
             marks = task.points[task.classes == k]
             place = Place(task.picture, task.pixel_size, marks.mean(axis=0))
             settled = None if labels is None else (self.groups == k)[labels]
-            box, size = self.window.box, self._sizes[k]
+            box, size = self.pyramid.box, self._sizes[k]
             applied[k] = apply_priors(priors, place, box, grid.sites, size, settled)
         return applied
 
     def _scored(self, grid: Grid, labels: np.ndarray) -> dict[str, float]:
         classes = self.groups[labels]
-        energy = self._energy(grid, self._looks.reshape(len(self.groups), *labels.shape)).score(
-            labels
-        )
+        energy = self._energy(
+            grid, self._appearance.reshape(len(self.groups), *labels.shape)
+        ).score(labels)
         energy["appearance"] = energy.pop("unary")
         if self.parts is not None:
             energy["label costs"] = float(self.parts.prices[np.unique(self.labels)].sum())
-        for name, costs in self._rest.items():
+        for name, costs in self._other.items():
             energy[name] = float(np.take_along_axis(costs, classes[None], 0).sum(dtype=float))
         for k, given in self._given.items():
             for name, value in given.scores(classes == k).items():
@@ -252,11 +266,11 @@ class Solver:
         return labels[tuple(nearest)]
 
 
-def _examples(trust: np.ndarray, marked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Cells drawn evenly by `trust`, and their classes. Marks make up a third."""
+def _examples(weights: np.ndarray, marked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Cells drawn evenly by `weights`, and their classes. Marks make up a third."""
     cells = []
-    for weights, own in zip(trust, marked, strict=True):
-        shares = weights / (weights.sum() or 1) + 0.5 * own / (own.sum() or 1)
+    for row, own in zip(weights, marked, strict=True):
+        shares = row / (row.sum() or 1) + 0.5 * own / (own.sum() or 1)
         ladder = np.cumsum(shares + 1e-12, dtype=float)
         cells.append(ladder.searchsorted((np.arange(_SAMPLES) + 0.5) * (ladder[-1] / _SAMPLES)))
     return np.concatenate(cells), np.repeat(np.arange(len(cells)), _SAMPLES)

@@ -11,8 +11,8 @@ from ...base.masks import dilated
 from ...base.memory import SMALLER, require
 from ...cues.appearance import Samples
 from ...cues.features import colour
-from ...image.filters import blur, resize
-from ...image.grids import sampled
+from ...image.filters import blur
+from ...image.grids import coarse_shape, downsampled, sampled
 from ...image.noise import noise_level
 from ...image.picture import Picture
 from ...mincut import Offset, Sites, neighbourhood
@@ -21,6 +21,14 @@ from ...priors import Contrast
 MAX_VALUES = 300_000_000
 """Pixels × (channels + 2) of a window, and sites × labels of a cut: about 4 GB."""
 
+_LENGTH_WEIGHT = {2: 6.0, 3: 13.2}
+"""Of the contrast term. In 3D it is higher, since a voxel has no diagonal neighbours."""
+_FLOOR = 0.05
+"""The share of that weight that even the strongest contrast pays."""
+_NOISY = 0.09
+"""Noise above this share of the image's range is smoothed. Pure noise has 0.16."""
+_HUE, _BLACK = 0.6, 0.1
+"""The weight of u and v over the lightness, and what keeps that from dividing by zero."""
 _LIGHTNESS = 0.7
 """Lightness changes with shading, so it tells objects apart less well than hue does."""
 
@@ -36,8 +44,8 @@ class Grid(NamedTuple):
     """Each site's pixel in the flattened window; for a coarse cell, that at its centre."""
 
 
-class Window:
-    """A box of the image, with its features and its coarse grid."""
+class Pyramid:
+    """The features of a window at two resolutions: its pixels, and a coarse grid of cells."""
 
     def __init__(self, picture: Picture, box: Box, smoothness: float, budget: int) -> None:
         self.box, self.shape, self.spacing = box, boxes.shape_of(box), np.array(picture.spacing)
@@ -48,14 +56,13 @@ class Window:
         require(16 * math.prod(self.shape) * (channels + 1), "This window of the image", SMALLER)
         self.raw = picture.raw(box)
         self.features = _features(self.raw, self.spacing)
-        self.cells = _coarse_shape(self.shape, self.spacing, budget)
+        self.cells = coarse_shape(self.shape, self.spacing, budget)
         self.zoom = np.divide(self.shape, self.cells)
-        sigma = np.where(self.zoom > 1, 0.4 * self.zoom, 0)
-        small = np.stack([resize(channel, self.cells, sigma) for channel in self.features])
+        small = downsampled(self.features, self.cells)
         spread = math.sqrt(small.reshape(len(small), -1).var(axis=1).sum()) or 1
         small /= spread
         self.features /= spread
-        self._weight = smoothness * 6 * (1 if len(box) == 2 else 2.2)  # no diagonals in 3D
+        self._weight = smoothness * _LENGTH_WEIGHT[len(box)]
         steps = self.zoom * self.spacing
         centres = [
             ((np.arange(n) + 0.5) * z).astype(int)
@@ -67,9 +74,6 @@ class Window:
     @property
     def is_reduced(self) -> bool:
         return self.cells != self.shape
-
-    def cell_of(self, coordinates: np.ndarray) -> tuple[np.ndarray, ...]:
-        return tuple(((coordinates - boxes.starts(self.box) + 0.5) / self.zoom).astype(int).T)
 
     def enlarged(self, cells: np.ndarray) -> np.ndarray:
         return sampled(cells, self.shape)
@@ -96,7 +100,7 @@ class Window:
         spacing = tuple(steps.tolist())
         neighbours = neighbourhood(None, spacing)
         sigma = _typical_step(features, spacing)
-        contrast = Contrast(list(features), sigma, neighbours, weight, 0.05, per_length=True)
+        contrast = Contrast(list(features), sigma, neighbours, weight, _FLOOR, per_length=True)
         values = np.array([sites.read(channel).ravel() for channel in features])
         samples = Samples(values, self._positions(index))
         return Grid(sites, samples, contrast.weights(sites), spacing, index)
@@ -121,26 +125,17 @@ def _features(raw: np.ndarray, spacing: np.ndarray) -> np.ndarray:
     """Colours, smoothed as far as their noise calls for."""
     features = colour(raw)
     if len(raw) == 3 and raw.dtype == np.uint8:
-        features[1:] *= 0.6 / (features[0] + 0.1)  # the same hue in sun and shade
+        features[1:] *= _HUE / (features[0] + _BLACK)  # the same hue in sun and shade
         features[0] *= _LIGHTNESS
     noise = math.hypot(*map(noise_level, features))
     samples = (channel.ravel()[:: channel.size // 20_000 | 1] for channel in features)
     span = math.hypot(*(np.ptp(np.quantile(values, [0.001, 0.999])) for values in samples))
-    if noise > 0.09 * span:  # pure noise would give 0.16
+    if noise > _NOISY * span:
         for channel in features:
             channel[...] = blur(
-                channel, min(0.5 + 15 * (noise / (span or 1) - 0.09), 1.5) / spacing
+                channel, min(0.5 + 15 * (noise / (span or 1) - _NOISY), 1.5) / spacing
             )
     return features
-
-
-def _coarse_shape(shape: tuple[int, ...], spacing: np.ndarray, budget: int) -> tuple[int, ...]:
-    """Cells as near to cubes as the pixels allow."""
-    cells, side = np.array(shape), 1.0
-    while cells.prod() > budget:
-        side *= 1.03
-        cells = np.clip(np.rint(spacing * shape / side), 1, shape).astype(int)
-    return tuple(cells.tolist())
 
 
 def _typical_step(features: np.ndarray, spacing: tuple[float, ...]) -> float:

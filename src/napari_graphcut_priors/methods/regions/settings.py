@@ -1,6 +1,6 @@
 """The settings of `segment_regions`, `segment_shapes` and their panel."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -8,19 +8,22 @@ from ..common.prior_choices import PriorChoices
 from ..common.settings import Positive, Settings
 
 
-class RegionsSettings(Settings):
-    model: Literal["histogram", "mixture", "gaussian", "mean", "plane"] = Field(
-        default="histogram",
-        title="Appearance",
-        description="What a class looks like: any colours, a few, one, one with the same spread "
-        "for all classes (Chan-Vese), or one under shading.",
-    )
+class _Outlines(Settings):
     smoothness: float = Field(
         default=1.0,
         ge=0,
         le=100,
         title="Smoothness",
         description="Raise it for shorter outlines, and lower it to keep thin parts.",
+    )
+
+
+class RegionsSettings(_Outlines):
+    model: Literal["histogram", "mixture", "gaussian", "mean", "plane"] = Field(
+        default="histogram",
+        title="Appearance",
+        description="What a class looks like: any colours, a few, one, one with the same spread "
+        "for all classes (Chan-Vese), or one under shading.",
     )
     nearness: float = Field(
         default=1.0,
@@ -78,17 +81,22 @@ class RegionsSettings(Settings):
         "Default: 24,000 in 2D and 100,000 in 3D; 12 times that if pieces need no mark.",
     )
 
+    def unused(self, seeded: bool = True) -> dict[str, str]:
+        if seeded:
+            parts = () if self.sub_models else ("label_cost", "shading", "inner_borders")
+            return dict.fromkeys(parts, "sub_models")
+        names = ["nearness", "connected", "balloon", "refits", "inner_borders"]
+        return dict.fromkeys(names + ["model"] * (self.model not in ("gaussian", "plane")), "seeds")
 
-class ShapesSettings(Settings):
+
+class ShapesSettings(_Outlines):
     shape_weight: float = Field(
         default=3.0,
         ge=0,
         le=100,
+        title="Strength of template",
         description="The cost of a pixel that departs from the template, where a pixel of the "
-        "wrong colour costs 1.",
-    )
-    smoothness: float = Field(
-        default=1.0, ge=0, le=100, description="Raise it for shorter outlines."
+        "wrong colour costs 1. Above 1, a template fills in what is hidden.",
     )
     shape_sigma: Positive | None = Field(
         default=None,
@@ -112,20 +120,13 @@ class ShapesSettings(Settings):
     )
 
 
-class RegionsChoices(RegionsSettings, PriorChoices):
+class RegionsChoices(PriorChoices, ShapesSettings, RegionsSettings):
     """Everything that the Regions panel saves besides its strokes."""
 
     match_template: bool = Field(
         default=False,
         title="Template",
         description="Outline each object as a stretched and turned copy of a template.",
-    )
-    shape_weight: float = Field(
-        default=3.0,
-        ge=0,
-        le=100,
-        title="Strength of template",
-        description="Above 1, a template fills in what is hidden.",
     )
     priors_for: Literal["the first class", "all but the last class", "all classes"] = Field(
         default="the first class",
@@ -139,3 +140,15 @@ class RegionsChoices(RegionsSettings, PriorChoices):
     )
     target: str = Field(default="", description="The priors' example object, packed.")
     templates: str = Field(default="", description="The templates' masks, packed.")
+
+    def unused(self, seeded: bool = True) -> dict[str, str]:
+        """The parts' settings always count here, for *Split without strokes*."""
+        own, other = (ShapesSettings, RegionsSettings)[:: 1 if self.match_template else -1]
+        needed = "no template" if self.match_template else "a template"
+        idle = other.model_fields.keys() - own.model_fields.keys()
+        return dict.fromkeys(idle, needed) | PriorChoices.unused(self)
+
+    def arguments(self, kind: type[Settings], **context: bool) -> dict[str, Any]:
+        """Those that are in effect in the function that takes `kind`."""
+        own = kind(**self.model_dump(include=set(kind.model_fields)))
+        return own.model_dump(exclude=set(own.unused(**context)))

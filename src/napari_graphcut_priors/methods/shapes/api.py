@@ -19,7 +19,7 @@ from .energy import ShapedObject
 from .start import MAX_PIXELS
 
 
-class Found(NamedTuple):
+class FittedObject(NamedTuple):
     """One object."""
 
     whole: Patch
@@ -36,7 +36,7 @@ class Found(NamedTuple):
 class ShapesResult(Result):
     """Its labels show the front object where several overlap."""
 
-    objects: dict[int, Found] = field(default_factory=dict)
+    objects: dict[int, FittedObject] = field(default_factory=dict)
     """By id, from front to back."""
 
     def mask(self, label: int) -> np.ndarray:
@@ -119,7 +119,7 @@ def segment_shapes(
         whole, aligned = (
             Patch(box, mask, one.label).tight() for mask in (one.phase.mask, one.aligned)
         )
-        result.objects[one.label] = Found(whole, aligned, one.best, one.shares)
+        result.objects[one.label] = FittedObject(whole, aligned, one.best, one.shares)
         result.estimates[one.label] = {"tolerance": one.tolerance * pixel_size}
         result.add_energy(one.energy())
     result.energy["data"] = data_cost(phases)

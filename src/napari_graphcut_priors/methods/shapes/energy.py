@@ -8,7 +8,7 @@ from ...base import boxes
 from ...base.boxes import moved
 from ...base.control import Cancel, stop_if
 from ...cues.template_fit import Evidence, fit
-from ...cues.templates import Frame, Template
+from ...cues.templates import Normalization, Template
 from ...image.filters import blur
 from ...image.picture import Picture
 from ...mincut import Sites, neighbourhood
@@ -17,11 +17,11 @@ from ...mincut.warm import WarmCut
 from ...optimize.multiphase import Phase
 from ...optimize.trust_region import descend
 from ...priors import Contrast, Shape, energy_of
-from ...priors.binary.shape import likeness
+from ...priors.binary.shape import template_weights
 from ..common.given_priors import ObjectPriors, Place, apply_priors
 from ..common.marks import Marks
 from ..regions.settings import ShapesSettings
-from .start import ground_around, likeness_to, start_of, typical
+from .start import background_around, likeness_to, median_colour, start_of
 
 _OVER_A_MARK = 200.0
 """The cost of hiding another object's mark. It steers the depth order, which then obeys marks."""
@@ -61,7 +61,7 @@ class ShapedObject:
         )
         part = start.features[(slice(None), *boxes.within(known, start.box))]
         self._features = np.pad(part, [(0, 0), *beyond], "edge")
-        self._ground, self._hidden = start.ground, moved(start.hidden, start.box, box)
+        self._background, self._hidden = start.background, moved(start.hidden, start.box, box)
         self._guesses = [moved(guess, start.box, box) for guess in start.guesses]
         self._marked = moved(start.marked, start.box, box)
         if radius:  # a ball of the expected size, for an object that the image does not set apart
@@ -70,14 +70,14 @@ class ShapedObject:
             self._guesses[-1] |= self._marked
         self._barred = marks.where(marks.ids == 0).mask(box)
         self.rivals = marks.where((marks.ids != label) & (marks.ids > 0)).mask(box)
-        self._colour = typical(self._features, self._marked)
+        self._colour = median_colour(self._features, self._marked)
         by_moments = settings.alignment == "moments"  # those of a fragment would mislead
         first = max(self._guesses, key=np.count_nonzero) if by_moments else self._guesses[0]
         self.phase = Phase(box, first, np.zeros(0))
         self._poses: list[np.ndarray] = []
         self._update_cost()
 
-        contrast = float(np.linalg.norm(self._colour - self._ground)) + 1e-6
+        contrast = float(np.linalg.norm(self._colour - self._background)) + 1e-6
         neighbours = neighbourhood(None, picture.spacing)
         weight = 1.5 * settings.smoothness
         edges = Contrast(list(self._features), 0.2 * contrast, neighbours, weight, 0.1, True)
@@ -121,9 +121,11 @@ class ShapedObject:
                 self._guesses,
                 key=lambda g: min(np.count_nonzero(g != d) / g.sum() for d in drawn & seen),
             )
-        self._poses, scale = poses, Frame.of(mask).scale
+        self._poses, scale = poses, Normalization.of(mask).scale
         distances = [np.count_nonzero((one != mask) & seen) / scale for one in drawn]
-        trust, shares = likeness(distances, settings.shape_sigma, np.count_nonzero(mask) / scale)
+        trust, shares = template_weights(
+            distances, settings.shape_sigma, np.count_nonzero(mask) / scale
+        )
         self.best = int(shares.argmax())
         self.aligned, self.shares = drawn[self.best], shares
         given = settings.tolerance
@@ -146,9 +148,11 @@ class ShapedObject:
     def refit(self, visible: np.ndarray) -> None:
         """Learn both colours again."""
         if (own := visible & (self._likeness > 0) & ~self._hidden).any():
-            self._colour = typical(self._features, own)
-        ground = ground_around(self._features, self.phase.mask, self._hidden | (self._likeness > 0))
-        self._ground = self._ground if ground is None else ground
+            self._colour = median_colour(self._features, own)
+        background = background_around(
+            self._features, self.phase.mask, self._hidden | (self._likeness > 0)
+        )
+        self._background = self._background if background is None else background
         self._update_cost()
 
     def energy(self) -> dict[str, float]:
@@ -158,6 +162,6 @@ class ShapedObject:
         return terms | {"shape": terms.get("shape", 0.0) + self.shape.score(mask)}
 
     def _update_cost(self) -> None:
-        self._likeness = likeness_to(self._features, self._colour, self._ground)
+        self._likeness = likeness_to(self._features, self._colour, self._background)
         cost = np.where(self._hidden, np.maximum(-self._likeness, 0.2), -self._likeness)
         self.phase.cost = np.where(self.rivals, _OVER_A_MARK, cost).astype(np.float32)

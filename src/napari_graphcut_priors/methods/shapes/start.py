@@ -17,7 +17,7 @@ from ...cues.nearness import frame_of
 from ...image.filters import blur, gradient_magnitude
 from ...image.noise import noise_level
 from ...image.picture import Picture
-from ...image.windows import reaches_open_side
+from ...image.windows import GrowingWindow
 from ..common.marks import Marks
 
 MAX_PIXELS = 2**24
@@ -29,7 +29,7 @@ class Start(NamedTuple):
 
     box: Box
     features: np.ndarray
-    ground: np.ndarray
+    background: np.ndarray
     """The background's colour."""
     marked: np.ndarray
     hidden: np.ndarray
@@ -38,26 +38,28 @@ class Start(NamedTuple):
     """Masks, of which the first is the piece of like colour around the marks."""
 
 
-def typical(features: np.ndarray, mask: np.ndarray) -> np.ndarray:
+def median_colour(features: np.ndarray, mask: np.ndarray) -> np.ndarray:
     """The median colour under `mask`, shaped to be taken from `features`."""
     values = features[:, mask]
     median = np.median(values[:, :: 1 + values.shape[1] // 4000], axis=1)
     return median.reshape(-1, *(1,) * mask.ndim)
 
 
-def likeness_to(features: np.ndarray, own: np.ndarray, ground: np.ndarray) -> np.ndarray:
+def likeness_to(features: np.ndarray, own: np.ndarray, background: np.ndarray) -> np.ndarray:
     """Chan and Vese's (x − μ₀)² − (x − μ)², over (μ − μ₀)².
 
     Each square is capped at 1, so that a third colour is evidence for neither.
     """
-    contrast = float(np.square(own - ground).sum()) + 1e-12
-    far, near = (np.minimum(_squares(features, c) / contrast, 1) for c in (ground, own))
+    contrast = float(np.square(own - background).sum()) + 1e-12
+    far, near = (np.minimum(_squares(features, c) / contrast, 1) for c in (background, own))
     return (far - near).astype(np.float32)
 
 
-def ground_around(features: np.ndarray, mask: np.ndarray, taken: np.ndarray) -> np.ndarray | None:
+def background_around(
+    features: np.ndarray, mask: np.ndarray, taken: np.ndarray
+) -> np.ndarray | None:
     ring = dilated(mask, 6) & ~dilated(mask, 2) & ~taken
-    return typical(features, ring) if ring.any() else None
+    return median_colour(features, ring) if ring.any() else None
 
 
 def start_of(picture: Picture, marks: Marks, label: int, cancel: Cancel) -> Start:
@@ -65,54 +67,52 @@ def start_of(picture: Picture, marks: Marks, label: int, cancel: Cancel) -> Star
     box = boxes.around(marks.coordinates[marks.ids == label])
     spacing = np.array(picture.spacing)
     margin = max(2 * float((spacing * boxes.shape_of(box)).max()), 96)
+    advice = "Bin the image, or mark background where the object leaks."
+    growing = GrowingWindow(box, margin / spacing, picture.box, MAX_PIXELS, advice)
     while True:
         stop_if(cancel)
-        box = boxes.grown(box, margin / spacing, picture.box)
-        if boxes.size_of(box) > MAX_PIXELS:
-            raise ValueError(
-                f"Object {label} needs a window of over {MAX_PIXELS:,} pixels. Bin the image, or "
-                "mark background where the object leaks."
-            )
+        box = growing.box
         require(120 * boxes.size_of(box), f"The window of object {label}", SMALLER)
         features, marked = colour(picture.raw(box)), marks.where(marks.ids == label).mask(box)
         barred = marks.where(marks.ids == 0).mask(box)
-        own = typical(features, dilated(marked, 1))
-        ground = typical(features, frame_of(marked.shape))
+        own = median_colour(features, dilated(marked, 1))
+        background = median_colour(features, frame_of(marked.shape))
         if barred.any():  # unless they are on a look-alike, background marks know better
-            given = typical(features, barred)
-            ground = (
-                given if 2 * np.linalg.norm(given - own) > np.linalg.norm(ground - own) else ground
+            given = median_colour(features, barred)
+            background = (
+                given
+                if 2 * np.linalg.norm(given - own) > np.linalg.norm(background - own)
+                else background
             )
         noise = math.hypot(*map(noise_level, features))
-        contrast = float(np.linalg.norm(own - ground))
+        contrast = float(np.linalg.norm(own - background))
         may_grow = box != picture.box and 16 * boxes.size_of(box) < MAX_PIXELS
         if may_grow and contrast < max(noise, 0.03):
-            margin *= 2  # the frame may still lie within the object
+            growing.grow()  # the frame may still lie within the object
             continue
         if contrast < max(0.3 * noise, 0.003):
             squares = _squares(features, own)  # the object runs into the frame
-            ground = typical(features, squares >= np.quantile(squares, 0.9))
-        sigma = min(0.5 + 2 * noise / (float(np.linalg.norm(own - ground)) + 1e-6), 3)
+            background = median_colour(features, squares >= np.quantile(squares, 0.9))
+        sigma = min(0.5 + 2 * noise / (float(np.linalg.norm(own - background)) + 1e-6), 3)
         features = np.stack([blur(channel, sigma / spacing) for channel in features])
-        own = typical(features, marked)
-        hidden, claimed = _others(features, marks, label, box, own, ground, spacing)
-        hidden |= _occluders(features, own, ground, sigma) & ~marked
+        own = median_colour(features, marked)
+        hidden, claimed = _others(features, marks, label, box, own, background, spacing)
+        hidden |= _occluders(features, own, background, sigma) & ~marked
         for last in (False, True):
-            like = (likeness_to(features, own, ground) > 0.1) & ~hidden & ~claimed | marked
+            like = (likeness_to(features, own, background) > 0.1) & ~hidden & ~claimed | marked
             piece = parts_touching(like, marked)
-            if not last and (local := ground_around(features, piece, hidden)) is not None:
-                ground = (
+            if not last and (local := background_around(features, piece, hidden)) is not None:
+                background = (
                     local
-                    if np.linalg.norm(own - local) > 0.3 * np.linalg.norm(own - ground)
-                    else ground
+                    if np.linalg.norm(own - local) > 0.3 * np.linalg.norm(own - background)
+                    else background
                 )
         occluded = (dilated(piece, 2) & hidden).any()
         reach = (1.5 if occluded else 0.6) * np.count_nonzero(piece) ** (1 / len(box))
-        if not reaches_open_side(piece, box, picture.box):
+        if growing.holds(piece):
             guesses = _guesses(like, piece, marked, reach, spacing)
-            if not reaches_open_side(np.any(guesses, axis=0), box, picture.box):
-                return Start(box, features, ground, marked, hidden, guesses)
-        margin *= 2
+            if growing.holds(np.any(guesses, axis=0)):
+                return Start(box, features, background, marked, hidden, guesses)
 
 
 def _squares(features: np.ndarray, centre: np.ndarray) -> np.ndarray:
@@ -120,11 +120,11 @@ def _squares(features: np.ndarray, centre: np.ndarray) -> np.ndarray:
 
 
 def _occluders(
-    features: np.ndarray, own: np.ndarray, ground: np.ndarray, sigma: float
+    features: np.ndarray, own: np.ndarray, background: np.ndarray, sigma: float
 ) -> np.ndarray:
     """Areas of a third colour, with their blurred rims, which pass through the object's."""
-    contrast = np.square(own - ground).sum()
-    third = (_squares(features, own) > 0.4 * contrast) & (_squares(features, ground) > contrast)
+    contrast = np.square(own - background).sum()
+    third = (_squares(features, own) > 0.4 * contrast) & (_squares(features, background) > contrast)
     return dilated(eroded(third), 2 + math.ceil(1.5 * sigma))
 
 
@@ -134,7 +134,7 @@ def _others(
     label: int,
     box: Box,
     own: np.ndarray,
-    ground: np.ndarray,
+    background: np.ndarray,
     spacing: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The pixels that other objects' marks reach first, and those that background marks do."""
@@ -145,20 +145,20 @@ def _others(
         return hidden, claimed
     sources = np.zeros(hidden.shape, np.int32)
     sources[tuple((near.coordinates - boxes.starts(box)).T)] = ranks + 1
-    contrast = float(np.square(own - ground).sum()) + 1e-12
+    contrast = float(np.square(own - background).sum()) + 1e-12
     cost = gradient_magnitude(features, spacing.tolist()) / math.sqrt(contrast) + 0.005
     owners = geodesic(cost, sources, spacing=spacing)[1]
     for rank, other in enumerate(ids.tolist(), 1):
         if other == 0:
             claimed = owners == rank
         elif other != label:
-            reached, theirs = owners == rank, typical(features, sources == rank)
+            reached, theirs = owners == rank, median_colour(features, sources == rank)
             values = features[:, reached]
-            to_theirs, to_own, to_ground = (
-                _squares(values, c.reshape(-1, 1)) for c in (theirs, own, ground)
+            to_theirs, to_own, to_background = (
+                _squares(values, c.reshape(-1, 1)) for c in (theirs, own, background)
             )
             alike = np.square(theirs - own).sum() < 0.05 * contrast
-            hidden[reached] = (to_theirs < to_ground) & (alike | (to_theirs < to_own))
+            hidden[reached] = (to_theirs < to_background) & (alike | (to_theirs < to_own))
     return hidden, claimed
 
 

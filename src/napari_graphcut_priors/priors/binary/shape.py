@@ -31,7 +31,7 @@ class Shape(Prior):
         return super().score(mask) + self.weight * float(np.sum(self.template, dtype=float))
 
 
-def likeness(
+def template_weights(
     distances: Sequence[float], sigma: float | None, extent: float
 ) -> tuple[float, np.ndarray]:
     """How much to trust the templates, and each one's share (eqs. 4.17 and 4.24).
