@@ -2,11 +2,15 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from ...mincut import BinaryEnergy, Sites
 from ...mincut.links import BandGraph
-from ...mincut.substitution import IN, OUT
+from ...mincut.substitution import add_substituted, best_score
+from ..binary.cliques import Cliques
+from ..prior import energy_of
 
 _TOLERATED = 0.25
 
@@ -25,25 +29,18 @@ class LayerCliques:
     count: int
     """Of sets."""
 
+    @cached_property
+    def _energy(self) -> BinaryEnergy:
+        """Of any one set."""
+        sizes = np.bincount(self.cliques.ravel())
+        caps = self.weight * _TOLERATED * sizes * (np.arange(sizes.size) > 0)
+        dissent = 1 / (_TOLERATED * sizes[self.cliques])
+        robust = Cliques(self.cliques, 0 * caps, 0 * caps, caps, dissent)
+        return energy_of([robust], Sites(self.cliques.shape))
+
     def score(self, sets: Iterable[np.ndarray]) -> float:
-        sizes, total = np.bincount(self.cliques.ravel())[1:], 0.0
-        for inside in sets:
-            held = np.bincount(self.cliques.ravel(), inside.ravel())[1:]
-            total += np.minimum(np.minimum(held, sizes - held), _TOLERATED * sizes).sum()
-        return float(self.weight * total)
+        return sum(best_score(self._energy, inside)["cliques"] for inside in sets)
 
     def add_to(self, graph: BandGraph, nodes_of: Callable[[int], np.ndarray]) -> None:
-        """Two nodes a clique: min(cap, pixels inside) + min(cap, pixels outside), less the cap."""
-        cliques = self.cliques.ravel()
-        caps = self.weight * _TOLERATED * np.bincount(cliques)
         for k in range(self.count):
-            nodes = nodes_of(k).ravel()
-            at = np.flatnonzero((nodes >= 0) & (cliques > 0))
-            touched, own = np.unique(cliques[at], return_inverse=True)
-            ins, outs = (
-                self.weight * np.bincount(cliques, nodes == state)[touched] for state in (IN, OUT)
-            )
-            some = graph.energy.add_nodes("cliques", caps[touched] - ins)
-            every = graph.energy.add_nodes("cliques", outs - caps[touched])
-            graph.link(nodes[at], some[own], self.weight)
-            graph.link(every[own], nodes[at], self.weight)
+            add_substituted(graph.energy, self._energy, nodes_of(k).reshape(self.cliques.shape))
