@@ -27,6 +27,15 @@ contributions:
     - id: napari-graphcut-priors.regions
       title: Regions
       python_name: napari_graphcut_priors.widgets.panels.regions:RegionsPanel
+    - id: napari-graphcut-priors.read_image
+      title: Open an image with its scale and units
+      python_name: napari_graphcut_priors.widgets.image_reader:get_reader
+  readers:
+    - command: napari-graphcut-priors.read_image
+      accepts_directories: true
+      filename_patterns:
+        ["*.tif", "*.tiff", "*.btf", "*.tf8", "*.lsm", "*.stk", "*.zarr", "*.h5", "*.hdf5", "*.hdf",
+         "*.mrc", "*.mrcs", "*.map", "*.rec", "*.st", "*.mrc.gz", "*.map.gz", "*.nii", "*.nii.gz"]
   widgets:
     - command: napari-graphcut-priors.objects
       display_name: Objects

@@ -70,3 +70,20 @@ def tubes(*slices, shape=(96, 128), noise=8):
             plane |= distance(shape, centre) < radius
     walls = np.array([ndi.binary_dilation(plane, dab((7, 7), 3, 3)) for plane in inside]) & ~inside
     return noisy(np.where(walls, MEMBRANE, CYTOPLASM), noise), inside
+
+
+ROUND_CENTRES = (32, 24), (32, 72)
+
+
+def round_cells(*leading):
+    """Round, with dark membranes, and repeated along the `leading` axes."""
+    y, x = np.indices((64, 96))
+    walls = sum(abs(np.hypot(y - cy, x - cx) - 18) < 2 for cy, cx in ROUND_CENTRES)
+    noise = np.random.default_rng(0).normal(0, 5, (*leading, *y.shape))
+    return np.uint8(190 - 130 * walls + noise)
+
+
+def round_cells_labels(*leading):
+    y, x = np.indices((64, 96))
+    left, right = (np.hypot(y - cy, x - cx) < 17 for cy, cx in ROUND_CENTRES)
+    return np.tile(np.uint16(left + 2 * right), (*leading, 1, 1))

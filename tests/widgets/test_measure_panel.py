@@ -126,10 +126,36 @@ def test_a_typed_pixel_size_gives_micrometres_and_keeps_the_layers_together(wind
     workspace = window.open("Objects").workspace
     labels = window.viewer.add_labels(bands, translate=(6, 0))
     panel = opened(window)
-    panel.labels.value = labels
-    for typed, said in [("3,9", "decimal points"), ("2 5", "averages 20 µm")]:
-        panel.pixel_size.value = typed
-        settled(window, panel).pixel_size.native.returnPressed.emit()
+    panel.labels.value, panel.quantity.value = labels, "thickness"
+    size = panel.inputs.pixel_size
+    for typed, said in [(["1,000"], "positive number"), (["2", "5,0"], "averages 20 µm")]:
+        for axis, text in zip("YX", typed, strict=False):
+            size.fields[axis].setText(text)
+        settled(window, panel).inputs.pixel_size.fields["Y"].editingFinished.emit()
         assert said in settled(window, panel).status.text()
+    assert workspace.document.image.spacing == (2, 5)
+    assert {(*layer.scale, *layer.translate) for layer in window.viewer.layers} == {(1, 1, 6, 0)}
+    size.to_scale.click()
+    assert "averages 20 µm" in settled(window, panel).status.text()
     assert {(*layer.scale, *layer.translate) for layer in window.viewer.layers} == {(2, 5, 12, 0)}
     assert workspace.document.image.spacing == (2, 5)
+
+
+def test_a_bar_of_the_histogram_leads_to_each_of_its_objects(window, tmp_path):
+    labels = np.zeros((9, 40, 60), np.uint16)
+    labels[1:3, 2:6, 2:6], labels[4, 20:30, 5:25], labels[7, 10:20, 30:50] = 3, 5, 8
+    placed = {"scale": (0.05, 4, 4), "units": ("um", "nm", "nm")}
+    window.viewer.add_image(labels * 2.0, **placed)
+    window.viewer.add_image(labels, name="ids", **placed)
+    panel = opened(window)
+    assert panel.labels.current_choice == "ids (as labels)"
+    panel.quantity.value = "objects"
+    assert "3 objects" in settled(window, panel).status.text()
+    for z, middle in [(4, (24.5, 14.5)), (7, (14.5, 39.5)), (4, (24.5, 14.5))]:
+        click(panel.plot, 0.9)
+        assert settled(window, panel).viewer.dims.current_step[0] == z
+        assert window.viewer.scene.camera.center[-2:] == pytest.approx(4 * np.array(middle))
+    panel.export(tmp_path / "out.csv")
+    settled(window, panel)
+    saved = pd.read_csv(tmp_path / "out.csv").iloc[0]
+    assert saved[["size", "unit", "mean"]].tolist() == [32 * 800, "nm³", 6]

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from .sample import sample_of
+
 Levels = tuple[tuple[float, float], ...]
 """For each channel, a low and a high value."""
 
-_SAMPLE_SIDE = 1024
-_SAMPLE_PLANES = 3
 _PERCENTILES = (0.1, 99.9)
 
 
@@ -60,13 +60,8 @@ class Rescaled:
 
 
 def levels_of(array: Any) -> tuple[float, float]:
-    """The range of an image's values, from the middle of a few planes."""
-    middle = [slice(max(n - _SAMPLE_SIDE, 0) // 2, (n + _SAMPLE_SIDE) // 2) for n in array.shape]
-    planes = {
-        tuple(n * k // (_SAMPLE_PLANES + 1) for n in array.shape[:-2])
-        for k in range(1, _SAMPLE_PLANES + 1)
-    }
-    values = np.array([np.asarray(array[(*plane, *middle[-2:])]) for plane in planes], float)
+    """The range of an image's values."""
+    values = sample_of(array)[:, ::2, ::2].astype(float)
     values = values[np.isfinite(values)]
     low, high = np.percentile(values, _PERCENTILES).tolist() if values.size else (0, 0)
     return low, high if high > low else max(float(values.max(initial=low)), low + 1)

@@ -83,7 +83,8 @@ def objects(
     # A pixel is a box, not a point, so that a line of pixels has a width.
     spreads = np.linalg.eigvalsh((covariance + np.eye(len(space)) / 12) * np.outer(sizes, sizes))
     flat, names = len(space) == 2, geometry.axes.lower()
-    columns = {"id": ids} | {names[at]: first[:, at] for at in others if shape[at] > 1}
+    columns: dict[str, Any] = {"id": ids}
+    columns |= {names[at]: first[:, at] for at in others if shape[at] > 1}
     columns |= {"pixels": pixels, "size": size}
     if isinstance(spacing, Geometry):
         symbol = "px" if unit == PIXEL else unit
@@ -194,7 +195,7 @@ def _joined(
     """Per object: id, pixels, first and last index, centroid, covariance, border and means."""
     forms = [(np.uint64, ()), (int, ()), (int, (ndim,)), (int, (ndim,)), (float, (nspace,))]
     forms += [(float, (nspace, nspace)), (float, ()), (float, (channels,))]
-    fields = [
+    fields: list[np.ndarray] = [
         np.array([part[n] for part in parts], kind).reshape(len(parts), *shape)
         for n, (kind, shape) in enumerate(forms)
     ]

@@ -24,7 +24,9 @@ def measurable(labels: np.ndarray, spacing: Spacing, cancel: Cancel = None) -> l
     """The ids of the layers that have two borders."""
     labels, found = read_labels(labels), []
     if len(ids := np.unique(labels[labels > 0])) > _MOST_LAYERS:
-        raise ValueError(f"The labels hold {len(ids):,} ids. Type those of the layers to measure.")
+        raise ValueError(
+            f"The labels hold {len(ids):,} ids. Type those of the layers, or measure Objects."
+        )
     for one in ids.tolist():
         stop_if(cancel)
         with suppress(ValueError):

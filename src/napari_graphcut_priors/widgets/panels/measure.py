@@ -1,6 +1,7 @@
-"""The panel that measures layers: a plot and a table that follow the labels."""
+"""The panel that measures objects and layers: a plot and a table that follow the labels."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,24 +12,43 @@ from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import QFileDialog, QHBoxLayout, QVBoxLayout, QWidget
 
 from ...annotation.tools.scheduler import Job, Scheduler
+from ...base.planes import Plane
+from ...image.geometry import Geometry
 from ...io import files
 from ...measure.chart import Chart
+from ...measure.histogram import Histogram, measures
 from ...measure.inputs import parse_ids
+from ...measure.objects import objects, with_records
 from ...measure.settings import MeasureSettings
 from ...measure.survey import Survey, measurable
 from ..controls.forms import SettingsForm
+from ..controls.image_inputs import ImageInputs
+from ..controls.layer_picker import layer_picker
 from ..controls.parts import Connections, delayed, plain_label, report
 from ..controls.plot import LinePlot, Series
 from ..controls.table import TableView
-from ..viewer.measured import Overlays, Place, calibrate
-from ..viewer.napari_layers import unwrapped
+from ..viewer.calibration import lend_geometry
+from ..viewer.measured import Overlays, Place
+from ..viewer.napari_layers import (
+    check_same_grid,
+    geometry_of,
+    image_of,
+    on_one_grid,
+    to_data,
+    unwrapped,
+)
 from ..viewer.workspace import Workspace
 
-_QUANTITIES = [("Thickness", "thickness"), ("Density", "density"), ("Depth profile", "depth")]
+_QUANTITIES = [
+    ("Thickness", "thickness"),
+    ("Density", "density"),
+    ("Depth profile", "depth"),
+    ("Objects", "objects"),
+]
 _SHOW = {"thickness": "Show map", "density": "Show nuclei", "depth": "Show sublayers"}
 _IN_FRONT = {"depth": ["sublayer", "mean", "std"]}
 _DETECT, _MARKER = "Find in the image", "Measured here"
-_EVENTS = ("data", "scale", "translate", "affine", "units")
+_EVENTS = ("data", "scale", "translate", "affine", "units", "metadata")
 _PAINTING = ("set_data", "labels_update", "paint")
 
 
@@ -38,7 +58,7 @@ class MeasurePanel(QWidget):
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__()
         self.viewer: ViewerModel = unwrapped(napari_viewer)
-        self.chart: Chart | None = None
+        self.chart: Chart | Histogram | None = None
         self._place: Place
         self._unit, self._settings = "", MeasureSettings()
         self._overlays = Overlays(self.viewer)
@@ -51,6 +71,7 @@ class MeasurePanel(QWidget):
         self._soon = delayed(self, 150, lambda: self.scheduler.queue(self._measure))
         self._later = delayed(self, 0, self._refresh_pickers)
         self._build()
+        self._suggest_quantity()
         self._refresh_pickers()
         events = self.viewer.layers.events
         for emitter in (events.inserted, events.removed, events.moved, events.renamed):
@@ -58,21 +79,13 @@ class MeasurePanel(QWidget):
         self._listening.add((self.viewer.cursor.events.position, self._on_pointer))
 
     def _build(self) -> None:
-        def picker(label: str, tooltip: str, *kinds: type, first: tuple[str, ...] = ()) -> Any:
-            def choices(_: Any) -> list[tuple[str, Any]]:
-                return [*((x, x) for x in first), *((x.name, x) for x in self._offered(kinds))]
-
-            return widgets.ComboBox(label=label, tooltip=tooltip, choices=choices)
-
-        self.labels = picker("Labels", "Its scale gives the units.", layers.Labels)
+        picker = partial(layer_picker, self.viewer)
+        self.labels = picker("Labels", "The layers or the objects to measure.", layers.Labels)
         self.ids = widgets.LineEdit(label="Layers", tooltip="Ids or ranges, such as 2 or 1-4, 6.")
         self.ids.native.setPlaceholderText("all with two borders")
-        self.pixel_size = widgets.LineEdit(
-            label="Pixel size, µm",
-            tooltip="One number, or one per axis such as 3.9 11.7. It sets the layers' scale.",
-        )
-        self.pixel_size.native.setPlaceholderText("as the layer says")
-        self.pixel_size.native.returnPressed.connect(self._on_pixel_size)
+        self.inputs = ImageInputs(self.viewer, follows=False)
+        self.column = widgets.ComboBox(label="Plot", tooltip="What the histogram shows.")
+        self.column.native.activated.connect(self._on_column)
         self.together = widgets.CheckBox(text="As one layer", tooltip="Measure their total.")
         self.volume = widgets.CheckBox(text="In 3D", tooltip="Not only the slice on the screen.")
         self.quantity = widgets.ComboBox(label="Measure", choices=_QUANTITIES)
@@ -84,16 +97,17 @@ class MeasurePanel(QWidget):
         options = widgets.Container(
             widgets=[self.together, self.volume], layout="horizontal", labels=False, label=" "
         )
-        chosen = [self.labels, self.ids, options, self.quantity, self.nuclei, self.image]
-        self._top = widgets.Container(
-            widgets=[self.pixel_size, *chosen, *self.form.controls.values()]
-        )
+        chosen = [self.labels, self.quantity, self.ids, options, self.nuclei, self.image]
+        self._top = widgets.Container(widgets=[*chosen, self.column, *self.form.controls.values()])
         self._top.margins = options.margins = (0, 0, 0, 0)
+        self.labels.changed.connect(self._suggest_quantity)
+        self.quantity.changed.connect(self._on_quantity)
         for control in chosen:
             control.changed.connect(self._on_choice)
 
         self.plot, self.table, self.status = LinePlot(150), TableView(), plain_label()
         self.plot.clicked.connect(self._on_plot_clicked)
+        self.inputs.refused.connect(self.status.setText)
         self.table.picked.connect(self.point_out)
         self.status.setMinimumHeight(3 * self.fontMetrics().lineSpacing())
         self._show = widgets.PushButton(tooltip="Add it as a layer.")
@@ -101,7 +115,7 @@ class MeasurePanel(QWidget):
         self._show.changed.connect(self.show_layer)
         self._export.changed.connect(self._ask_to_export)
         column, buttons = QVBoxLayout(self), QHBoxLayout()
-        for widget in (self._top.native, self.plot, self.status, self.table):
+        for widget in (self._top.native, self.inputs, self.plot, self.status, self.table):
             column.addWidget(widget, stretch=widget in (self.plot, self.table))
         for button in (self._show, self._export):
             buttons.addWidget(button.native)
@@ -113,10 +127,6 @@ class MeasurePanel(QWidget):
 
     # Choosing
 
-    def _offered(self, kinds: tuple[type, ...]) -> list[Any]:
-        found = [x for x in self.viewer.layers if isinstance(x, kinds) and x not in self._overlays]
-        return [x for x in found if not Workspace.is_canvas(x)]
-
     def _on_layers_changed(self) -> None:
         self._later.start()  # layers cannot be added while napari is still adding one
 
@@ -125,16 +135,30 @@ class MeasurePanel(QWidget):
         before = [picker.value for picker in pickers]
         for picker in pickers:
             picker.reset_choices()
+        if before[0] is not self.labels.value:
+            self._suggest_quantity()
         if self.chart is None or before != [picker.value for picker in pickers]:
             self._on_choice()
         self._watch()
 
-    def _on_pixel_size(self) -> None:
-        if self.labels.value is not None:
-            try:
-                calibrate(self.viewer, self.labels.value, self.pixel_size.value)
-            except ValueError as error:
-                self.status.setText(str(error))
+    def _suggest_quantity(self) -> None:
+        workspace = self.labels.value is not None and Workspace.of(self.labels.value)
+        if workspace and workspace.document.kind == "objects":
+            self.quantity.value = "objects"
+
+    def _on_quantity(self, quantity: str) -> None:
+        if quantity == "objects":  # a slice of an object is seldom what is meant
+            self.volume.value = True
+
+    def _calibrated(self) -> layers.Layer | None:
+        """The layer whose geometry counts: the labels or, if they have none, their image."""
+        if (labels := self.labels.value) is None:
+            return None
+        workspace = Workspace.of(labels)
+        image = workspace.image if workspace else self.image.value
+        if image is None or not on_one_grid(image, labels):
+            return labels
+        return image if workspace or not geometry_of(labels).unit else labels
 
     def _on_settings(self, settings: Any) -> None:
         self._settings = settings
@@ -143,9 +167,15 @@ class MeasurePanel(QWidget):
     def _on_choice(self) -> None:
         quantity, labels = self.quantity.value, self.labels.value
         detects = quantity == "density" and self.nuclei.value == _DETECT
-        needs_image = detects or quantity == "depth"
+        needs_image = detects or quantity in ("depth", "objects")
+        if labels is not None and self.image.value is not None and needs_image:
+            lend_geometry(labels, self.image.value)
         for control, shown in (
-            (self.volume, labels is not None and labels.ndim > 2),
+            (self.volume, labels is not None and len(self._geometry().spatial) > 2),
+            (self.ids, quantity != "objects"),
+            (self.together, quantity != "objects"),
+            (self._show, quantity != "objects"),
+            (self.column, quantity == "objects"),
             (self.nuclei, quantity == "density"),
             (self.image, needs_image),
             (self.form.controls["smoothing"], quantity == "thickness"),
@@ -154,7 +184,9 @@ class MeasurePanel(QWidget):
             (self.form.controls["sublayers"], quantity == "depth"),
         ):
             control.visible = shown
-        self._show.text = _SHOW[quantity]
+        self._show.text = _SHOW.get(quantity, "")
+        image = self.image.value if quantity == "objects" and self._has_image() else None
+        self.inputs.show_layer(image, self._calibrated())
         self._watch()
         self._invalidate()
 
@@ -163,7 +195,8 @@ class MeasurePanel(QWidget):
         emitters = []
         for picker in (self.labels, self.nuclei, self.image):
             layer = picker.value
-            if not isinstance(layer, layers.Layer) or picker.native.isHidden():
+            unused = picker.native.isHidden() and layer is not self._calibrated()
+            if not isinstance(layer, layers.Layer) or unused:
                 continue
             painted = _PAINTING if isinstance(layer, layers.Labels) else ()
             emitters += [layer.events[name] for name in _EVENTS + painted]
@@ -179,7 +212,14 @@ class MeasurePanel(QWidget):
         self._invalidate()
 
     def _here(self) -> Place:
-        return Place.shown(self.viewer, self.labels.value, self.volume.value)
+        return Place.shown(self.viewer, self.labels.value, self._geometry(), self.volume.value)
+
+    def _geometry(self) -> Geometry:
+        return geometry_of(self._calibrated())
+
+    def _has_image(self) -> bool:
+        image, labels = self.image.value, self.labels.value
+        return None not in (image, labels) and image is not labels and on_one_grid(image, labels)
 
     def _invalidate(self) -> None:
         """The old plot stays until the new one is there, but can no longer be exported."""
@@ -194,17 +234,19 @@ class MeasurePanel(QWidget):
         if self.labels.value is None:
             raise ValueError("Open or paint a labels layer to begin.")
         place, quantity, nuclei = self._here(), self.quantity.value, self.nuclei.value
-        spacing, unit = place.calibration()
+        if quantity == "objects":
+            return self._measure_objects(place)
+        spacing, unit = place.own_geometry.for_measuring()
         ids = parse_ids(self.ids.value) if self.ids.value.strip() else None
         given: dict[str, Any] = {"spacing": spacing, "together": self.together.value}
         readers = {"labels": place.reader(place.layer)}
         if quantity == "density" and isinstance(nuclei, layers.Points):
-            given["nuclei"] = place.points_of(nuclei)
+            given["nuclei"] = place.points_of(self.viewer, nuclei)
         elif quantity != "thickness":
             counted = quantity == "density" and nuclei != _DETECT
             if (other := nuclei if counted else self.image.value) is None:
                 raise ValueError("Open the image that these labels belong to.")
-            place.check_grid(other)
+            check_same_grid(other, place.layer)
             readers["nuclei" if counted else "image"] = place.reader(other)
             given["channel_axis"] = -1 if getattr(other, "rgb", False) else None
         settings = self._settings
@@ -219,13 +261,46 @@ class MeasurePanel(QWidget):
         self.status.setText("Working…")
         self.scheduler.start(Job(compute, lambda chart: self._present(chart, place, unit)))
 
-    def _present(self, chart: Chart, place: Place, unit: str) -> None:
+    def _measure_objects(self, place: Place) -> None:
+        labels, geometry, workspace = (
+            place.of(place.layer),
+            place.own_geometry,
+            Workspace.of(place.layer),
+        )
+        given: dict[str, Any] = {}
+        if self._has_image():
+            image = image_of(self.image.value)
+            given["image"] = Plane(image.array, place.position + (None,) * image.colour)
+            given["channel_axis"] = -1 if image.colour else None
+
+        def present(table: Any) -> None:
+            if table.empty:
+                raise ValueError(f"There is no object in {place.layer.name} here.")
+            with self.column.changed.blocked():
+                self.column.choices = measures(table)
+            named = with_records(table, workspace.document.record) if workspace else table
+            self._present(Histogram(named, self.column.value), place, "")
+
+        self.status.setText("Working…")
+        job = Job(lambda stop: objects(labels, spacing=geometry, cancel=stop, **given), present)
+        self.scheduler.start(job)
+
+    def _on_column(self) -> None:
+        if isinstance(self.chart, Histogram):
+            self._present(Histogram(self.chart.table, self.column.value), self._place, "")
+
+    def _present(self, chart: Chart | Histogram, place: Place, unit: str) -> None:
         self.chart, self._place, self._unit = chart, place, unit
-        quantity = chart.survey.quantity
-        self.plot.plot([Series(*line) for line in chart.lines], *chart.titles(unit))
+        quantity = self.quantity.value
+        if isinstance(chart, Histogram):
+            titles, summary, front = chart.titles(), chart.summary(), ["id", chart.column]
+        else:
+            titles, summary = chart.titles(unit), chart.summary(unit)
+            front = ["layer", *_IN_FRONT.get(quantity, [quantity])]
+        self.plot.plot([Series(*line) for line in chart.lines], *titles)
         self.plot.set_cursor(None)
-        self.table.show_table(chart.table, ["layer", *_IN_FRONT.get(quantity, [quantity])])
-        self.status.setText(f"{chart.summary(unit)} Click the plot to see where.")
+        self.table.show_table(chart.table, front)
+        self.status.setText(f"{summary} Click the plot to see where.")
         self._show.enabled = self._export.enabled = True
         self._overlays.remove(_MARKER)
         if quantity == "depth" and self._overlays.get("Sublayers") is not None:
@@ -242,19 +317,27 @@ class MeasurePanel(QWidget):
 
     def _on_pointer(self) -> None:
         world = self.viewer.cursor.position
-        if self.chart and self.isVisible() and len(world) >= self._place.layer.ndim:
-            row = self.chart.row_near(self._place.pixel(world))
-            self.plot.set_cursor(None if row is None else self.chart.x[row])
+        chart = self.chart
+        if isinstance(chart, Chart) and self.isVisible() and len(world) >= self._place.layer.ndim:
+            row = chart.row_near(to_data(self.viewer, self._place.layer, world)[self._place.axes])
+            self.plot.set_cursor(None if row is None else chart.x[row])
 
     def _on_plot_clicked(self, x: float) -> None:
-        if self.chart is not None:
+        if isinstance(self.chart, Chart):
             self.point_out(self.chart.row_at(x))
+        elif self.chart is not None and (rows := self.chart.rows_at(x)):
+            shown = self.table.currentIndex().row()
+            at = (rows.index(shown) + 1) % len(rows) if shown in rows else 0
+            self.point_out(rows[at])
+            self.status.setText(f"{at + 1} of {len(rows)} in this bar. Click again for the next.")
 
     def point_out(self, row: int) -> None:
         """Show a row in the plot, the table and the image."""
         if (chart := self.chart) is None:
             return
-        if chart.survey.quantity == "depth":
+        if isinstance(chart, Histogram):
+            self._overlays.frame(_MARKER, self._place, *chart.object_at(row))
+        elif chart.survey.quantity == "depth":
             if self._overlays.get("Sublayers") is None:
                 self.show_layer()
             layer = self._overlays.get("Sublayers")
@@ -266,7 +349,7 @@ class MeasurePanel(QWidget):
         self.table.selectRow(row)
 
     def show_layer(self) -> None:
-        if (chart := self.chart) is not None:
+        if isinstance(chart := self.chart, Chart):
             survey, place = chart.survey, self._place
             compute = (lambda: survey.points) if survey.quantity == "density" else survey.map
             job = Job(lambda _: compute(), lambda x: self._overlays.show(survey.quantity, place, x))
@@ -288,7 +371,7 @@ class MeasurePanel(QWidget):
         if self.chart is None:
             raise ValueError("The labels have changed. Export once the new table is there.")
         files.check_output(path, [Path(x.source.path) for x in self.viewer.layers if x.source.path])
-        units = {} if self.chart.survey.quantity == "depth" else {"unit": self._unit}
+        units = {} if self.quantity.value in ("depth", "objects") else {"unit": self._unit}
         table = self.chart.table.assign(**units, labels=self._place.layer.name)
         done = f"Wrote {len(table):,} rows to {path}."
         job = Job(

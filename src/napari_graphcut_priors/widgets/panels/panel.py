@@ -20,8 +20,17 @@ from ...methods.common.settings import Settings
 from ..controls.file_bar import FileBar
 from ..controls.footer import Footer
 from ..controls.forms import SettingsForm
+from ..controls.image_inputs import ImageInputs
+from ..controls.layer_picker import as_labels, layer_picker
 from ..controls.object_list import ObjectList
-from ..controls.parts import Connections, delayed, report, scrolling_column, side_by_side
+from ..controls.parts import (
+    Connections,
+    delayed,
+    report,
+    scrolling_column,
+    side_by_side,
+)
+from ..viewer.calibration import lend_geometry
 from ..viewer.canvas import INK_COLOURS
 from ..viewer.napari_layers import finest, image_of, unwrapped
 from ..viewer.workspace import ReadOnly, Workspace
@@ -53,12 +62,19 @@ class Panel(QWidget, Generic[T]):
         self._message, self._busy = "", False
         self.listening, self._of_workspace = Connections(self), Connections(self)
 
-        self.image_picker = widgets.ComboBox(
-            label="Image", choices=self._images, tooltip="The image to segment."
+        self.image_picker = layer_picker(
+            self.viewer, "Image", "The image to segment.", layers.Image
         )
-        self.labels_picker = widgets.ComboBox(
-            label=self.layer_name, choices=self._labels, tooltip="The layer that holds the results."
+        self.labels_picker = layer_picker(
+            self.viewer,
+            self.layer_name,
+            "The layer that holds the results.",
+            layers.Labels,
+            last=(NEW_LAYER,),
+            kept=lambda: [self.workspace.labels] if self.workspace else [],
         )
+        self.inputs = ImageInputs(self.viewer)
+        self.inputs.refused.connect(self.say)
         self.form = SettingsForm(self.tool_class.settings_class, self._on_settings)
         controls = dict(self.form.controls)
         main = [controls.pop(name) for name in self.main_settings]
@@ -68,6 +84,7 @@ class Panel(QWidget, Generic[T]):
         self.column = scrolling_column(self)
         self._top.margins = self._rest.margins = (0, 0, 0, 0)
         self.column.addWidget(self._top.native)
+        self.column.addWidget(self.inputs)
         self.column.addLayout(self.body)
         self.footer = Footer(
             self.button("Take the brush and keys", "Another panel has them.", lambda: None),
@@ -203,15 +220,6 @@ class Panel(QWidget, Generic[T]):
 
     # Choosing layers
 
-    def _images(self, _: Any = None) -> list[tuple[str, Any]]:
-        return [(x.name, x) for x in self.viewer.layers if isinstance(x, layers.Image)]
-
-    def _labels(self, _: Any = None) -> list[tuple[str, Any]]:
-        found = [x for x in self.viewer.layers if isinstance(x, layers.Labels)]
-        kept = [self.workspace.labels] if self.workspace else []
-        offered = dict.fromkeys(x for x in found + kept if not Workspace.is_canvas(x))
-        return [*((x.name, x) for x in offered), (NEW_LAYER, NEW_LAYER)]
-
     def _default_labels(self, image: layers.Image) -> layers.Labels | None:
         """The labels to start on; None for a new layer."""
         earlier = [w for w in Workspace.all_in(self.viewer) if w.image is image]
@@ -240,6 +248,7 @@ class Panel(QWidget, Generic[T]):
             if self.workspace:
                 self.image_picker.value = self.workspace.image
                 self.labels_picker.value = self.workspace.labels
+        self.inputs.show_layer(self.image_picker.value)
 
     def _on_image_picked(self) -> None:
         if (image := self.image_picker.value) is not None:
@@ -248,6 +257,12 @@ class Panel(QWidget, Generic[T]):
     def _on_labels_picked(self) -> None:
         if (image := self.image_picker.value) is not None:
             labels = self.labels_picker.value
+            if labels is image:
+                self.say(f"{image.name} is the image. Pick another under Image first.")
+                self._show_choices()
+                return
+            if isinstance(labels, layers.Image):
+                labels = as_labels(self.viewer, labels)
             self.open(image, None if labels == NEW_LAYER else labels)
 
     def open(self, image: layers.Image, labels: layers.Labels | None) -> None:
@@ -255,6 +270,8 @@ class Panel(QWidget, Generic[T]):
         self._copy.visible = False
         try:
             workspace = None if labels is None else Workspace.of(labels)
+            if labels is not None and workspace is None:
+                lend_geometry(labels, image)
             workspace = workspace or Workspace(self.viewer, image, labels)
             workspace.tool_of(self.tool_class)
             workspace.set_image(image)

@@ -1,7 +1,6 @@
 """The panel that segments any image by appearance, with priors and templates."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from magicgui import widgets
@@ -16,8 +15,10 @@ from ...base.planes import Position
 from ...methods.common.prior_choices import Target
 from ...methods.common.result import Patch
 from ..controls.class_list import ClassPanel
+from ..controls.layer_picker import layer_picker
 from ..controls.parts import plain_label
-from ..viewer.napari_layers import check_same_grid, finest, placement, redraw, shown_plane
+from ..viewer.layer_choices import choose
+from ..viewer.napari_layers import check_same_grid, finest, placement, redraw, shown_plane, to_data
 from ..viewer.workspace import Workspace
 from .keys import Key
 
@@ -43,10 +44,12 @@ class RegionsPanel(ClassPanel[RegionPainter]):
         self.overlay: layers.Labels | None = None
         self._drawn: tuple[Workspace | None, list[Patch]] = None, []
         self.classes.setMaximumHeight(5 * self.fontMetrics().lineSpacing())
-        self.source_picker = widgets.ComboBox(
-            label="Examples from",
-            choices=self._sources,
-            tooltip="The layer whose objects you point at for a template or a target.",
+        self.source_picker = layer_picker(
+            self.viewer,
+            "Examples from",
+            "The layer whose objects you point at for a template or a target.",
+            layers.Labels,
+            first=(_SAME_LAYER,),
         )
         self.examples = plain_label()
         controls = [self.form.controls[name] for name in _PRIORS]
@@ -139,6 +142,7 @@ class RegionsPanel(ClassPanel[RegionPainter]):
             self.overlay = layers.Labels(data, name="Templates and parts", opacity=0.8, **place)
             self.overlay.colormap = workspace.labels.colormap
             self.overlay.editable = False
+            choose(self.overlay, is_overlay=True)
             stack = self.viewer.layers
             stack.insert(
                 stack.index(workspace.labels) + 1 if workspace.labels in stack else len(stack),
@@ -158,14 +162,14 @@ class RegionsPanel(ClassPanel[RegionPainter]):
 
         def act() -> None:
             picked, cursor = self.source_picker.value, self.viewer.cursor.position
-            source = picked if isinstance(picked, layers.Labels) else workspace.labels
+            source = picked if isinstance(picked, layers.Layer) else workspace.labels
             try:
                 check_same_grid(workspace.image, source)
             except ValueError as error:
                 self.say(str(error))
             else:
                 self.say("")
-                point = tuple(round(float(x)) for x in source.world_to_data(cursor))
+                point = tuple(round(float(x)) for x in to_data(self.viewer, source, cursor))
                 read_example(self.tool, piece_at(finest(source), point), self._plane(), keep)
 
         self.at_pointer(act, f"use as the {noun}")
@@ -173,13 +177,6 @@ class RegionsPanel(ClassPanel[RegionPainter]):
     def _plane(self) -> Position:
         assert self.workspace is not None
         return shown_plane(self.workspace.canvas.layer)
-
-    def _labels(self, _: Any = None) -> list[tuple[str, Any]]:
-        overlay = getattr(self, "overlay", None)
-        return [(name, x) for name, x in super()._labels() if x is not overlay]
-
-    def _sources(self, _: Any = None) -> list[tuple[str, Any]]:
-        return [(_SAME_LAYER, _SAME_LAYER), *self._labels()[:-1]]
 
     def _refresh_pickers(self) -> None:
         self.source_picker.reset_choices()

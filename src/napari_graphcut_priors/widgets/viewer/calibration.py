@@ -65,6 +65,7 @@ def lend_geometry(one: layers.Layer, other: layers.Layer) -> None:
         if fits and own.unit is None and not own.is_placed:
             for name, value in placement(placed).items():
                 setattr(bare, name, value)
+            choose(bare, geometry=Choices.of(placed).geometry, drawn=Choices.of(placed).drawn)
 
 
 def restore(viewer: ViewerModel, layer: layers.Image, saved: Mapping[str, Any]) -> None:
@@ -99,7 +100,7 @@ def _channel(viewer: ViewerModel, layer: layers.Image, saved: Mapping[str, Any])
 
     found = among(viewer.layers)
     if found is None and saved["path"] and Path(saved["path"]).exists():
-        found = among(viewer.open(saved["path"], plugin=layer.source.reader_plugin or "napari"))
+        found = among(viewer.open(saved["path"], plugin=saved.get("reader") or "napari"))
     if found is None:
         raise ValueError(
             f"It was made with {saved['name']} as a channel of {layer.name}. Open that in napari "

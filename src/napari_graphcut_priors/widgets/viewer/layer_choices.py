@@ -21,6 +21,8 @@ class Choices:
     """How it was drawn then. Once the layer gets another scale, that scale counts."""
     followed: int | None = None
     others: tuple["weakref.ref[layers.Image]", ...] = ()
+    is_overlay: bool = False
+    """Whether a panel added it only to be looked at."""
 
     @classmethod
     def of(cls, layer: layers.Layer) -> Self:

@@ -10,77 +10,72 @@ from napari.components import ViewerModel
 
 from ...base import boxes
 from ...base.planes import Plane, Position, free_axes, lift
-from ...base.spacing import read_spacing
-from ...image.units import unit_of
+from ...image.geometry import Geometry
 from ...measure.inputs import check_size
 from ..controls.plot import COLOURS
-from .napari_layers import finest, placement, shown_axes
-
-
-def _basis(layer: layers.Layer) -> np.ndarray:
-    return np.eye(layer.ndim + 1, layer.ndim)
+from .layer_choices import choose
+from .napari_layers import (
+    finest,
+    placement,
+    shown_axes,
+    to_data,
+    to_world,
+)
 
 
 @dataclass(frozen=True)
 class Place:
     """The part of a labels layer that is measured: a slice, a volume, or all of it."""
 
-    layer: layers.Labels
+    layer: layers.Layer
     position: Position
+    geometry: Geometry
+    """Of the whole layer."""
 
     @classmethod
-    def shown(cls, viewer: ViewerModel, layer: layers.Labels, volume: bool) -> "Place":
-        free = range(layer.ndim)[-3:] if volume else shown_axes(layer)
-        point = np.rint(layer.world_to_data(viewer.dims.point)).astype(int).tolist()
-        return cls(layer, tuple(None if axis in free else at for axis, at in enumerate(point)))
+    def shown(
+        cls, viewer: ViewerModel, layer: layers.Layer, geometry: Geometry, volume: bool
+    ) -> "Place":
+        free = geometry.spatial if volume else shown_axes(layer)
+        point = np.rint(to_data(viewer, layer, viewer.dims.point)).astype(int).tolist()
+        position = tuple(None if axis in free else at for axis, at in enumerate(point))
+        return cls(layer, position, geometry)
 
     @property
     def axes(self) -> list[int]:
         return free_axes(self.position)
 
-    def calibration(self) -> tuple[list[float], str]:
-        """The pixel size along the free axes, and its one unit."""
-        corners = [self.layer.data_to_world(p) for p in _basis(self.layer)]
-        sizes = np.linalg.norm(np.subtract(corners[:-1], corners[-1]), axis=1)
-        units = self.layer.units
-        unit = units[self.axes[-1]]
-        if not all(units[axis].is_compatible_with(unit) for axis in self.axes):
-            raise ValueError(f"The axes of {self.layer.name} have unlike units. Measure a slice.")
-        spacing = [float((sizes[axis] * units[axis]).m_as(unit)) for axis in self.axes]
-        if unit.dimensionless or str(unit) == "pixel":
-            return spacing, "pixel" if np.allclose(spacing, 1) else "scaled pixel"
-        return spacing, unit_of(unit) or f"{unit:~}"  # pint's versions differ in their µ
+    @property
+    def own_geometry(self) -> Geometry:
+        """Of the free axes."""
+        if not set(self.axes) <= set(self.geometry.spatial):
+            raise ValueError(
+                f"The view of {self.layer.name} shows an axis that is not of space. Turn it."
+            )
+        held = {axis: at for axis, at in enumerate(self.position) if at is not None}
+        return self.geometry.part(self.axes, held)
 
-    def reader(self, layer: layers.Layer) -> Callable[[], np.ndarray]:
-        """For the worker to call. It copies, since the user may paint on meanwhile."""
+    def of(self, layer: layers.Layer) -> Any:
+        """This place in a layer on the same grid, unread, with any colours last."""
         data, colour = finest(layer), getattr(layer, "rgb", False)
         spans = zip(self.position, data.shape, strict=False)
         if not all(at is None or 0 <= at < size for at, size in spans):
             raise ValueError(f"This slice lies outside {layer.name}.")
-        plane = Plane(data, self.position + (None,) * colour)
+        is_whole = len(self.axes) == len(self.position)
+        return data if is_whole else Plane(data, self.position + (None,) * colour)
+
+    def reader(self, layer: layers.Layer) -> Callable[[], np.ndarray]:
+        """For the worker to call. It copies, since the user may paint on meanwhile."""
+        plane = self.of(layer)
         check_size(plane.shape[: len(self.axes)], layer.name)
-        return lambda: plane[boxes.whole(plane.shape)].copy()
+        return lambda: np.array(plane[boxes.whole(plane.shape)])
 
-    def check_grid(self, other: layers.Layer) -> None:
-        shapes = [tuple(finest(x).shape[: x.ndim]) for x in (self.layer, other)]
-        if shapes[0] != shapes[1] or not np.allclose(self._moved(other), _basis(other), atol=1e-3):
-            raise ValueError(
-                f"{other.name} and {self.layer.name} differ in shape, scale or position. Pick "
-                "layers that lie on one grid."
-            )
-
-    def _moved(self, other: layers.Layer) -> np.ndarray:
-        """Where another layer's unit vectors and origin lie in the labels."""
-        return np.array([self.layer.world_to_data(other.data_to_world(p)) for p in _basis(other)])
-
-    def pixel(self, world: Any) -> np.ndarray:
-        return np.asarray(self.layer.world_to_data(world))[self.axes]
-
-    def points_of(self, layer: layers.Points) -> np.ndarray:
+    def points_of(self, viewer: ViewerModel, layer: layers.Points) -> np.ndarray:
         """Those that lie in this place, as its pixel coordinates."""
         if layer.ndim != self.layer.ndim:
             raise ValueError(f"{layer.name} and {self.layer.name} differ in their number of axes.")
-        moved = self._moved(layer)
+        basis = np.eye(layer.ndim + 1, layer.ndim)
+        moved = np.array([to_data(viewer, self.layer, to_world(viewer, layer, p)) for p in basis])
         points = layer.data @ (moved[:-1] - moved[-1]) + moved[-1]
         return points[boxes.holds(self._box(), np.rint(points))][:, self.axes]
 
@@ -108,9 +103,6 @@ class Overlays:
         self._viewer = viewer
         self._layers: dict[str, layers.Layer] = {}
 
-    def __contains__(self, layer: layers.Layer) -> bool:
-        return layer in self._layers.values()
-
     def get(self, name: str) -> Any:
         layer = self._layers.get(name)
         return layer if layer is not None and layer in self._viewer.layers else None
@@ -126,8 +118,32 @@ class Overlays:
             style = {"edge_color": "white", "vector_style": "line", "edge_width": width}
             self.add(layers.Vectors(lines, name=name, opacity=1, **style, **placement(place.layer)))
         if len(place.axes) == 3:
-            dims, middle = self._viewer.dims, place.layer.data_to_world(ends[0].mean(axis=0))
+            dims, middle = (
+                self._viewer.dims,
+                to_world(self._viewer, place.layer, ends[0].mean(axis=0)),
+            )
             dims.set_point(range(dims.ndim)[-len(middle) :], middle)
+
+    def frame(self, name: str, place: Place, label: int, box: boxes.Box) -> None:
+        """Go to the object in `box`, and draw a frame around it on a slice where it is."""
+        labels, held = place.of(place.layer), np.array([], int)
+        if len(box) == 3:
+            middle = (box[0].start + box[0].stop) // 2
+            slices = sorted(range(box[0].start, box[0].stop), key=lambda z: abs(z - middle))
+            held = np.array(
+                [next((z for z in slices if label in labels[z : z + 1, *box[1:]]), middle)]
+            )
+            box = (slice(held[0], held[0] + 1), *box[1:])
+        if not len(points := np.argwhere(np.asarray(labels[box]) == label) + boxes.starts(box)):
+            return
+        (top, left), (bottom, right) = points.min(axis=0)[-2:] - 2, points.max(axis=0)[-2:] + 2
+        corners = [
+            (*held, *at) for at in ((top, left), (top, right), (bottom, right), (bottom, left))
+        ]
+        self.mark(name, place, np.stack([corners, np.roll(corners, 1, axis=0)], axis=1))
+        world = to_world(self._viewer, place.layer, place.lifted(np.mean(corners, axis=0)))
+        dims = self._viewer.dims
+        self._viewer.scene.camera.center = [world[axis - dims.ndim] for axis in dims.displayed]
 
     def show(self, quantity: str, place: Place, result: np.ndarray) -> None:
         """Add the nuclei that were counted, the sublayers or the thickness map."""
@@ -152,6 +168,7 @@ class Overlays:
         self.remove(layer.name)
         selected = set(self._viewer.layers.selection)
         self._layers[layer.name] = layer
+        choose(layer, is_overlay=True)
         self._viewer.layers.append(layer)
         self._viewer.layers.selection = selected
 
@@ -160,21 +177,3 @@ class Overlays:
             selected = set(self._viewer.layers.selection) - {layer}
             self._viewer.layers.remove(layer)
             self._viewer.layers.selection = selected
-
-
-def calibrate(viewer: ViewerModel, labels: layers.Labels, typed: str) -> None:
-    """Give the labels, and each layer on their grid, a pixel size in micrometres."""
-    try:
-        sizes = read_spacing(
-            np.broadcast_to(np.array(typed.split(), float), labels.ndim), labels.ndim
-        )
-    except ValueError:
-        raise ValueError(
-            f"Give 1 or {labels.ndim} positive numbers, with spaces between and decimal points."
-        ) from None
-    before = np.array(labels.scale)
-    for layer in [x for x in viewer.layers if np.array_equal(x.scale, before)]:
-        if np.array_equal(layer.scale, before):  # or else it has followed its image already
-            layer.scale, layer.translate = sizes, layer.translate * sizes / before
-        layer.units = ("µm",) * labels.ndim
-    viewer.reset_view()

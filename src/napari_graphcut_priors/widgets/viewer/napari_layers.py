@@ -64,7 +64,12 @@ def image_of(layer: layers.Image) -> Image:
 def _source(layer: layers.Layer) -> dict[str, Any]:
     path = layer.source.path
     known = str(Path(path).resolve()) if path and Path(path).exists() else None
-    return {"name": layer.name, "path": known}
+    return {"name": layer.name, "path": known, "reader": layer.source.reader_plugin}
+
+
+def keep_source(old: layers.Layer, new: layers.Layer) -> None:
+    """So that no export replaces the file that `old` came from."""
+    new._source = old.source
 
 
 def placement(layer: layers.Layer) -> dict[str, Any]:
