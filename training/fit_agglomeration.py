@@ -1,109 +1,115 @@
-"""Fit the weights with which `partition/agglomeration.py` classifies a border.
+"""Fit the classifier of borders in `partition/agglomeration.py`.
 
-    python training/fit_agglomeration.py lines
-    python training/fit_agglomeration.py volumes --images 20 60 200
-    python training/fit_agglomeration.py edges --images 60 200 600
+    python -m training.fit_agglomeration lines
+    python -m training.fit_agglomeration volumes --images 10 30 80
+    python -m training.fit_agglomeration edges
 
-The robot clicks in generated images and, for lines, in the first half of em-medulla, all at
-varied scale, contrast and noise. Borders met on the way are labelled from the ground truth.
-Each round clicks with the weights of the round before, so the fit sees the cases that it leads to.
+Each image is agglomerated whole, and in windows around a robot's clicks. Borders met on the way
+are labelled from the ground truth. Each round uses the weights of the round before, so the fit
+sees the cases that it leads to.
 """
 
-import argparse
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
-import robot
-from fitting import fit_in_rounds
-from fitting_images import SOURCES, drawn_from, varied
 from scipy import ndimage as ndi
 
+from benchmarks import robot
 from napari_graphcut_priors.base import boxes
-from napari_graphcut_priors.cues.membranes import estimate, membranes
-from napari_graphcut_priors.image.grids import on_grid, sampled
+from napari_graphcut_priors.cues.membranes import PIXEL, Membranes, estimate, membranes
+from napari_graphcut_priors.image.grids import sampled
 from napari_graphcut_priors.image.picture import Picture
 from napari_graphcut_priors.models.mlp import log_odds
-from napari_graphcut_priors.partition import agglomeration
+from napari_graphcut_priors.partition.agglomeration import FEATURES, merge
 from napari_graphcut_priors.partition.cell import FIRST_REACH
-from napari_graphcut_priors.partition.watershed import OBJECT, add_rows, basins
+from napari_graphcut_priors.partition.watershed import OBJECT, SIZE, add_rows, basins
 
-CLICKS_PER_IMAGE = 6
+from .fitting import cases, fit_in_rounds, overlap_table, parser_for, shares
+from .generators.drawings import blobs, drawn, generated, steps
+from .generators.light import junctions
+from .generators.neuropil import fibres, painted
+from .sources import drawn_from, medulla, varied, volume
+
+SOURCES = {
+    "lines": {
+        medulla: 0.27,
+        painted: 0.47,
+        junctions: 0.1,
+        fibres: 0.07,
+        generated: 0.02,
+        drawn: 0.07,
+    },
+    "volumes": {volume: 0.75, partial(drawn, volume=True): 0.25},
+    "edges": {blobs: 0.75, steps: 0.25},
+}
+CLICKS = {2: 5, 3: 2}
+LAST_ODDS = {2: -1.0, 3: -1.5}
+BOUNDARY = FEATURES.index("border: mean boundary_odds")
 
 
-def first_judge(features):
-    return -4 * features[9]
+def agglomerated(maps, owners, truth, label, rng, weights):
+    """The cases met in one window. `label` is the clicked object's, or None."""
+    labels, graph = basins(maps, owners)
+    table, ndim, rows = overlap_table(labels, truth), labels.ndim, []
+    target = np.count_nonzero(truth == label) + 1
 
-
-def borders_met(sources, seed, weights):
-    """Rows of features, then whether the border lies within one cell, and the weight."""
-    rng = np.random.default_rng(seed)
-    image, truth, boundary = drawn_from(sources, rng)
-    image, truth = varied(image, truth, rng)
-    picture, rows = Picture(image, boundary, (1,) * image.ndim), []
-    areas = np.bincount(truth.ravel())
-    chances = np.sqrt(areas) * (areas > 120) * (np.arange(areas.size) > 0)
-
-    def judge_in(box, labels):
-        ids, dense = np.unique(sampled(truth[box], labels.shape), return_inverse=True)
-        cells = labels.ravel().astype(int) * ids.size + dense.ravel()
-        overlap = np.bincount(cells, minlength=(labels.max() + 1) * ids.size).reshape(-1, ids.size)
-        overlap = overlap[:, ids > 0].astype(np.float32, order="C")
-        target = overlap[:, ids[ids > 0] == label].sum() + 1
-
-        def classifier(features, graph, region_of):
-            area = graph.regions[:, 0]
-            pair = area[graph.ends]
-            clicked = graph.owners[graph.ends] == OBJECT
+    def classifier(features, graph, region_of):
+        area = graph.regions[:, SIZE]
+        pair, clicked = area[graph.ends], graph.owners[graph.ends] == OBJECT
+        small, large = np.sort(pair, axis=1).T ** (2 / ndim)
+        weight = small**0.6 * np.minimum(large / 200, 1) / 600
+        if label is None:  # how far a mistake would change an object's IoU
+            weight += small / (small + large) * np.minimum(small / 150, 1) ** 2
+        else:
             other = np.where(clicked[:, 0], pair[:, 1], pair[:, 0])
-            size = pair ** (2 / image.ndim)
-            weight = size.min(1) ** 0.6 * np.minimum(size.max(1) / 200, 1) / 600
-            weight += (clicked[:, 0] != clicked[:, 1]) * 4 * other / (other + target)
-            weight *= 0.4 if image.ndim == 3 else 1
-            kept = np.flatnonzero(rng.random(len(weight)) < weight)
-            mix = add_rows(region_of, overlap, len(area))
-            tissue = mix.sum(1)
-            cell = np.minimum(2 * tissue / area, 1)  # a region of membrane alone is no cell
-            mix *= (cell / np.maximum(tissue, 1))[:, None]
-            a, b = graph.ends[kept].T
-            same = (mix[a] * mix[b]).sum(1)
-            matters = np.maximum(weight[kept], 1) * np.maximum(cell[a], cell[b])
-            rows.append(
-                np.column_stack([features.T[kept], same > 0.5, matters * (abs(same - 0.5) > 0.2)])
-            )
-            return first_judge(features) if weights is None else log_odds(features, *weights)
+            weight = weight / 2 + (clicked[:, 0] != clicked[:, 1]) * 4 * other / (other + target)
+        weight *= 0.4 if ndim == 3 else 1
+        kept = np.flatnonzero(rng.random(len(weight)) < weight)
+        mix, cell = shares(add_rows(region_of, table, len(area)), area)
+        a, b = graph.ends[kept].T
+        matters = np.maximum(weight[kept], 1) * np.maximum(cell[a], cell[b])
+        rows.append(cases(features[:, kept], (mix[a] * mix[b]).sum(1), matters))
+        return -4 * features[BOUNDARY] if weights is None else log_odds(features, *weights)
 
-        return classifier
+    merge(graph, ndim, classifier, LAST_ODDS[ndim])
+    return rows
 
-    for _ in range(CLICKS_PER_IMAGE if image.ndim == 2 else 2):
+
+def borders_met(sources, rng, weights):
+    image, truth, boundary = drawn_from(sources, rng)
+    if not truth.any():
+        return []
+    image, truth = varied(image, truth, rng)
+    picture, spot = (
+        Picture(image, boundary, (1,) * image.ndim),
+        rng.choice(np.argwhere(truth))[None],
+    )
+    if (look := estimate(picture, spot)) is None:
+        return []
+    look = replace(look, width=max(look.width * np.exp(rng.normal(0, 0.14)), 1.8))
+    maps = membranes(picture, picture.read(picture.box, look.levels, spot), look)
+    truth = sampled(truth, maps.dark.shape)
+    rows = agglomerated(maps, np.zeros(truth.shape, np.uint8), truth, None, rng, weights)
+    areas = np.bincount(truth.ravel())
+    chances = np.sqrt(areas) * (areas > 40) * (np.arange(areas.size) > 0)
+    for _ in range(CLICKS[truth.ndim] * chances.any()):
         label = rng.choice(areas.size, p=chances / chances.sum())
         depth = robot.depth(ndi.binary_fill_holes(truth == label))
         centre = rng.choice(np.argwhere(depth >= rng.choice([0.7, 0.7, 0.3]) * depth.max()))
         marks = np.argwhere(depth > 0)
-        marks = marks[((marks - centre) ** 2).sum(1) <= rng.choice([0, 4, 9, 9])]
-        if look := estimate(picture, marks):
-            look = replace(look, width=look.width * np.exp(rng.normal(0, 0.14)))
-            reach = FIRST_REACH[image.ndim] * look.width
-            box = boxes.union(
-                boxes.around_mask(depth > 0), boxes.grown(boxes.around(marks), reach, picture.box)
-            )
-            window = picture.read(
-                boxes.grown(box, rng.integers(30), picture.box), look.levels, marks
-            )
-            maps = membranes(picture, window, look)
-            owners = np.zeros(maps.dark.shape, np.uint8)
-            owners[on_grid(window.box, marks, owners.shape)] = OBJECT
-            labels, graph = basins(maps, owners)
-            agglomeration.merge(
-                graph, image.ndim, judge_in(window.box, labels), -0.7 if image.ndim == 2 else -1.5
-            )
-    rows = np.concatenate([np.zeros((0, agglomeration.FEATURES + 2)), *rows], dtype=np.float32)
-    return rows[rows[:, -1] > 0]
+        marks = marks[((marks - centre) ** 2).sum(1) <= rng.choice([0, 2, 4, 4])]
+        whole, owners = boxes.whole(truth.shape), np.zeros(truth.shape, np.uint8)
+        owners[tuple(marks.T)] = OBJECT
+        box = boxes.grown(boxes.around(marks), FIRST_REACH[truth.ndim] / PIXEL, whole)
+        box = boxes.grown(boxes.union(boxes.around_mask(depth > 0), box), rng.integers(20), whole)
+        window = Membranes._make(values[box].copy() for values in maps)
+        rows += agglomerated(window, owners[box].copy(), truth[box], label, rng, weights)
+    return rows
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--images", type=int, nargs="+", default=[100, 400, 1200], help="per round")
+    parser = parser_for(__doc__, [60, 240, 900])
     parser.add_argument("kind", choices=SOURCES)
     args = parser.parse_args()
     cases_met = partial(borders_met, SOURCES[args.kind])

@@ -6,6 +6,9 @@ from .methods.cells.api import segment_em
 from .methods.common.marks import Marks
 from .methods.common.result import Patch, Result, Stop
 from .methods.common.settings import EditSettings, EMSettings, PropagateSettings
+from .methods.dense.api import segment_all
+from .methods.dense.result import DenseResult
+from .methods.dense.settings import DenseSettings
 from .methods.edit.api import edit
 from .methods.layers.api import segment_layers
 from .methods.layers.carry.api import carry_layers
@@ -14,10 +17,13 @@ from .methods.model_fitting.api import fit_models
 from .methods.propagate.api import propagate
 from .methods.regions.api import segment_regions
 from .methods.regions.settings import RegionsSettings, ShapesSettings
+from .methods.review.api import Review, Suggestion, review
 from .methods.shapes.api import segment_shapes
 
 __all__ = [
     "Cancelled",
+    "DenseResult",
+    "DenseSettings",
     "EMSettings",
     "EditSettings",
     "LayersSettings",
@@ -26,8 +32,10 @@ __all__ = [
     "PropagateSettings",
     "RegionsSettings",
     "Result",
+    "Review",
     "ShapesSettings",
     "Stop",
+    "Suggestion",
     "carry_layers",
     "edit",
     "fit_models",
@@ -36,6 +44,8 @@ __all__ = [
     "priors",
     "propagate",
     "replay",
+    "review",
+    "segment_all",
     "segment_em",
     "segment_layers",
     "segment_regions",

@@ -143,6 +143,8 @@ def test_a_cluster_that_loses_a_worker_gives_the_results_of_one_process(folder, 
         address = cluster.scheduler_address
         shared = gc.propagate(stack, labels, scheduler=address, progress=kill_one)
         assert run(f"{folder} shared --scheduler {address}") == 0
+        everything = gc.segment_all(stack, block_size=96, scheduler=address).labels
+    assert np.array_equal(everything, gc.segment_all(image, block_size=96).labels)
     assert not victims
     assert np.array_equal(shared.labels, alone.labels)
     assert shared.confidence == alone.confidence

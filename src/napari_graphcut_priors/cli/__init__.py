@@ -10,6 +10,8 @@ from importlib import import_module
 COMMANDS = [
     "demo",
     "em",
+    "all",
+    "review",
     "layers",
     "edit",
     "propagate",

@@ -22,16 +22,14 @@ _LENGTHS = ("min_thickness", "max_thickness")
 """The saved settings that hold a length for each id, in the units of their image."""
 
 
-def add_image_options(parser: ArgumentParser) -> None:
+def add_image_options(parser: ArgumentParser, output: str = "A .tif, .zarr or .nii.gz.") -> None:
     parser.add_argument(
         "image",
         type=Path,
         metavar="IMAGE",
         help="TIFF, PNG, JPEG, OME-Zarr, HDF5, MRC, NIfTI, or a folder of slices.",
     )
-    parser.add_argument(
-        "-o", "--output", type=Path, required=True, metavar="OUT", help="A .tif, .zarr or .nii.gz."
-    )
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT", help=output)
     parser.add_argument("-q", "--quiet", action="store_true", help="Print only errors.")
     add_layout_options(parser)
 
@@ -125,17 +123,24 @@ def input_image(options: Namespace) -> files.FileImage:
     return options.opened_image
 
 
-def image_arguments(options: Namespace, *more_outputs: str) -> dict[str, Any]:
+def image_arguments(
+    options: Namespace, *more_outputs: str, writes_image: bool = True
+) -> dict[str, Any]:
     """`image`, `spacing` and `channel_axis` for a segmenter, once the outputs have been checked."""
     check_outputs(options, "output", *more_outputs)
-    check_image_name(options.output)
+    if writes_image:
+        check_image_name(options.output)
     image = input_image(options)
     return {"image": image.array, "spacing": image.spacing, "channel_axis": image.channel_axis}
 
 
-def tissue_arguments(options: Namespace, kind: type[Settings], *outputs: str) -> dict[str, Any]:
+def tissue_arguments(
+    options: Namespace, kind: type[Settings], *outputs: str, writes_image: bool = True
+) -> dict[str, Any]:
     """The image, the settings and the masks, for a segmenter that follows membranes."""
-    arguments = given_settings(options, kind) | image_arguments(options, *outputs)
+    arguments = given_settings(options, kind) | image_arguments(
+        options, *outputs, writes_image=writes_image
+    )
     if (spacing := arguments["spacing"]) and not options.spacing:
         # The file's pixel size gives the proportions only: --membrane-width stays in pixels.
         arguments["spacing"] = [size / min(spacing) for size in spacing]

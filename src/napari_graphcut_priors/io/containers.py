@@ -16,6 +16,7 @@ from ..image.units import NAMES, TIMES
 from .image import StoredImage
 
 _TYPES = {"T": "time", "C": "channel"} | dict.fromkeys(SPACE, "space")
+_SLAB = 32
 _ORIENTATION = "graphcut-priors orientation"
 """An attribute of ours, since OME-Zarr 0.5 has no rotations."""
 
@@ -159,6 +160,8 @@ def write_zarr(path: Path, source: Any, geometry: Geometry, name: str) -> None:
         attributes={_ORIENTATION: geometry.orientation} if geometry.orientation else None,
     )
     chunks = Blocks(array.shape, array.chunks)
-    for box in map(chunks.box, sorted(filled_blocks(source, chunks))):
+    # A slab at a time, since a lazy source may make or read many planes together.
+    order = sorted(filled_blocks(source, chunks), key=lambda at: (at[0] // _SLAB, *at[1:], at[0]))
+    for box in map(chunks.box, order):
         if (values := np.asarray(source[box])).any():  # an absent chunk reads as 0
             array[box] = values

@@ -81,7 +81,7 @@ def merge(
     thresholds = [t for t in _THRESHOLDS[::-1] if t > least_odds]
     while len(graph.ends):
         stop_if(cancel)
-        odds = classifier(_features(*graph, ndim), graph, region_of)
+        odds = classifier(border_features(*graph, ndim), graph, region_of)
         count = before = len(graph.regions)
         if sides is not None:
             side_of = np.empty(count, sides.dtype)
@@ -131,7 +131,7 @@ def _absorb(ends: np.ndarray, regions: np.ndarray, owners: np.ndarray) -> tuple[
 
 
 @kernel
-def _features(
+def border_features(
     ends: np.ndarray, borders: np.ndarray, regions: np.ndarray, owners: np.ndarray, ndim: int
 ) -> np.ndarray:
     """The `FEATURES`, in a column per border."""

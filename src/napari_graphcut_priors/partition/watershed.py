@@ -70,7 +70,7 @@ def basins(maps: Membranes, owners: np.ndarray) -> tuple[np.ndarray, RegionGraph
 def contracted(graph: RegionGraph, into: np.ndarray, count: int) -> RegionGraph:
     """The graph after each region has gone `into` one of `count` new ones."""
     ends, border_of = distinct_pairs(into.take(graph.ends), count)
-    owners = np.zeros(count, np.uint8)
+    owners = np.zeros(count, graph.owners.dtype)
     marked = graph.owners.nonzero()
     owners[into[marked]] = graph.owners[marked]
     borders = add_rows(border_of, graph.borders, len(ends))
@@ -138,7 +138,7 @@ def _drain(height: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, np.ndarr
                 leaves_mark = FREE != owner[pixel] != owner[np.uintp(best)]
                 downhill[pixel] = pixel if leaves_mark else best
                 pixel += 1
-    labels, basin_owners = np.full(flat.size, -1, np.int32), np.empty(flat.size, np.uint8)
+    labels, basin_owners = np.full(flat.size, -1, np.int32), np.empty(flat.size, owners.dtype)
     count = 0
     for pixel in range(flat.size):
         end = pixel

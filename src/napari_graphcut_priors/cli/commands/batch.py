@@ -19,7 +19,7 @@ from ...io.text import POINT_LISTS
 from ...measure.objects import objects
 from .. import options as shared
 
-COMMANDS = ("em", "edit", "propagate", "layers", "regions", "shapes")
+COMMANDS = ("em", "all", "edit", "propagate", "layers", "regions", "shapes")
 _OVERLAY_SIDE = 2048
 
 

@@ -1,0 +1,1 @@
+"""Every object of an image, with no marks needed."""

@@ -1,0 +1,166 @@
+"""The objects of a mosaic at one threshold, drawn on demand."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...base import boxes
+from ...base.boxes import Box
+from ...base.masks import dilated
+from ...models.mlp import sigmoid
+from ...partition.fragments import HOPELESS
+from ...partition.linkage import Dendrogram, Edges, average_linkage
+from ..common.marks import Marks, as_ids
+from ..common.result import Result
+from .layout import Layout
+from .mosaic import Mosaic
+from .settings import DenseSettings
+
+THRESHOLDS = {"slice": 0.5, "sections": 1.0, "volume": 0.3}
+"""The log odds down to which fragments are merged, at a `reach` of zero."""
+
+SMALLEST_SIDE = 3.0
+"""An object is at least as large as a square, or cube, of this many working pixels a side."""
+
+LEAST_SUBSTANCE = 0.25
+"""A region with less is a thick piece of membrane."""
+
+_MEMBRANE_REACH = 2.0  # from an outline to the inner flank, at most, in working pixels
+
+
+def smallest_object(layout: Layout) -> float:
+    """In the image's pixels."""
+    return SMALLEST_SIDE ** (3 if layout.extent == "volume" else 2) * math.prod(layout.steps)
+
+
+class Objects(NamedTuple):
+    ids: np.ndarray
+    """Per fragment: its object's id, or 0."""
+    confidence: dict[int, float]
+
+
+@dataclass(frozen=True)
+class Hierarchy:
+    """The objects at every threshold."""
+
+    mosaic: Mosaic
+    marks: Marks
+    kept: Any
+    """None, or the labels that stay as they are."""
+    inner: bool
+
+    @cached_property
+    def _edges(self) -> Edges:
+        return self.mosaic.edges
+
+    @cached_property
+    def _dendrogram(self) -> Dendrogram:
+        nodes = self.mosaic.nodes
+        owners = (np.unique(nodes.ids, return_inverse=True)[1] + 1) * nodes.owned
+        return average_linkage(self._edges, owners, HOPELESS)
+
+    @property
+    def first_new_id(self) -> int:
+        return max(self.mosaic.largest_kept, int(self.marks.ids.max(initial=0))) + 1
+
+    @property
+    def dtype(self) -> np.dtype:
+        largest = self.first_new_id + len(self.mosaic.nodes.sizes)
+        if largest >= 2**64:
+            raise ValueError("labels and seeds leave no room for new ids. Use smaller ids.")
+        return np.dtype(np.uint32 if largest < 2**32 else np.uint64)
+
+    def objects(self, reach: float) -> Objects:
+        nodes, layout = self.mosaic.nodes, self.mosaic.layout
+        threshold = THRESHOLDS[layout.extent] - reach
+        roots, count = self._dendrogram.cut(threshold), len(nodes.sizes)
+        sizes = np.bincount(roots, nodes.sizes, count)
+        substance = np.bincount(roots, nodes.sizes * nodes.substance, count) / (sizes + 1e-9)
+        new = (sizes >= smallest_object(layout)) & (substance >= LEAST_SUBSTANCE) & ~nodes.walls
+        new[roots[nodes.owned]] = False
+        ids = np.zeros(count, self.dtype)
+        ids[new] = np.arange(np.count_nonzero(new), dtype=self.dtype) + self.first_new_id
+        ids[roots[nodes.owned]] = nodes.ids[nodes.owned]
+        sure = self._expected_iou(roots, sizes, threshold) * (
+            substance if self.mosaic.separate else 1
+        )
+        named = np.flatnonzero(ids)
+        return Objects(
+            ids[roots], dict(zip(ids[named].tolist(), sure[named].tolist(), strict=True))
+        )
+
+    def _expected_iou(self, roots: np.ndarray, sizes: np.ndarray, threshold: float) -> np.ndarray:
+        """Per root. Each doubtful merge may have added a part, and each border may hide one."""
+        tree = self._dendrogram
+        parts = np.minimum(*tree.masses(self.mosaic.nodes.sizes)) * (tree.odds >= threshold)
+        doubt = np.bincount(
+            roots, parts * sigmoid(-2 * tree.odds) / (sizes[roots] + 1e-9), len(roots)
+        )
+        ends, odds, _ = self._edges.between(roots)
+        for own, other in (ends.T, ends.T[::-1]):
+            share = sizes[other] / (sizes[own] + sizes[other] + 1e-9)
+            doubt += np.bincount(own, share * sigmoid(odds), len(roots))
+        return np.exp(-doubt)
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """The label image, as an array that draws only the boxes that are read."""
+
+    hierarchy: Hierarchy
+    ids: np.ndarray
+
+    def __getitem__(self, box: Box) -> np.ndarray:
+        mosaic, marks, kept = self.hierarchy.mosaic, self.hierarchy.marks, self.hierarchy.kept
+        labels = (
+            self._within_membranes(box) if self.hierarchy.inner else mosaic.drawn(box, self.ids)
+        )
+        if mosaic.separate:
+            labels *= mosaic.interior(box)
+        here = marks.where(boxes.holds(box, marks.coordinates))
+        labels[tuple((here.coordinates - boxes.starts(box)).T)] = here.ids
+        if kept is not None:
+            given = as_ids(kept[box], "labels")
+            np.copyto(labels, given, "unsafe", given != 0)
+        return labels
+
+    def _within_membranes(self, box: Box) -> np.ndarray:
+        """Without the membranes between objects. Those of organelles stay."""
+        mosaic = self.hierarchy.mosaic
+        reach = int(np.ceil(_MEMBRANE_REACH * max(mosaic.layout.steps[-2:])))
+        margin = np.array([0, reach + 1, reach + 1])[-len(box) :]
+        wider = boxes.grown(box, margin, boxes.union(box, mosaic.layout.region))
+        labels = mosaic.drawn(wider, self.ids)
+        for plane, inside in _planes(labels, mosaic.interior(wider)):
+            outlines = np.zeros(plane.shape, bool)
+            outlines[1:] = plane[1:] != plane[:-1]
+            outlines[:, 1:] |= plane[:, 1:] != plane[:, :-1]
+            plane[dilated(outlines, reach) & ~inside] = 0
+        return labels[boxes.within(box, wider)]
+
+
+def _planes(*arrays: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
+    return zip(*(array.reshape(-1, *array.shape[-2:]) for array in arrays), strict=True)
+
+
+@dataclass
+class DenseResult(Result):
+    """What `segment_all` returns. It has no patches: index it, or take its `labels`."""
+
+    object_confidence: dict[int, float] = field(default_factory=dict)
+    """By id, for all but the kept objects: from 0 to 1, roughly the IoU to expect."""
+    hierarchy: Hierarchy | None = field(default=None, repr=False)
+
+    def at(self, reach: float) -> "DenseResult":
+        """The result for another `reach`, without looking at the image again."""
+        reach = DenseSettings.of(reach=reach).reach
+        if self.hierarchy is None:
+            if self.object_confidence:
+                raise ValueError("This result was written to out. Run again for another reach.")
+            return self
+        ids, confidence = self.hierarchy.objects(reach)
+        return replace(self, base=Drawing(self.hierarchy, ids), object_confidence=confidence)

@@ -1,0 +1,1 @@
+"""The likely errors of a segmentation, one question at a time."""
