@@ -54,7 +54,10 @@ def scrolling_column(panel: QWidget) -> QVBoxLayout:
     area.setFrameShape(QScrollArea.Shape.NoFrame)
     area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
     frame.setContentsMargins(0, 0, 0, 0)
-    frame.addWidget(area)
+    frame.setSpacing(3)
+    frame.addWidget(area, stretch=1)
+    column.setContentsMargins(2, 2, 2, 0)
+    column.setSpacing(4)
     panel.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
     return column
 

@@ -106,7 +106,7 @@ class Steering(QWidget):
             slices = range(max(min(sure) - margin, 0), min(max(sure) + margin + 1, course.depth))
             line = np.array([sure.get(z, math.nan) for z in slices])
             # Each slice that was not reached is a band one slice wide.
-            edges = np.add.outer(slices, (-0.5, 0.5)).ravel()
+            edges = np.add.outer(slices, (-0.5, 0.5)).ravel().clip(slices[0], slices[-1])
             missed = np.repeat(np.where(np.isnan(line), 0.0, math.nan), 2)
             series = [Series(list(slices), line), Series(edges, missed, spread=missed + 1)]
         self.plot.plot(series, "slice", "confidence", (0, 1))

@@ -9,7 +9,7 @@ from napari import layers
 from ...annotation.tools.scheduler import Job
 from ...base.planes import Plane, free_axes
 from ...measure.meshes import meshes
-from .napari_layers import colours_of, placement
+from .napari_layers import colours_of, placement, to_world
 from .workspace import Workspace
 
 MAX_OBJECTS = 500
@@ -50,11 +50,11 @@ class Surfaces:
             return
         layer, self.layer = self.layer, None
         self.viewer.dims.events.ndisplay.disconnect(self._on_view)
-        if layer in self.viewer.layers:
-            self.viewer.layers.remove(layer)
-        self.viewer.dims.ndisplay = 2
+        layer.visible, self.viewer.dims.ndisplay = False, 2
         for hidden in self._hidden:
             hidden.visible = True
+        if layer in self.viewer.layers:  # last: napari crashes if it leaves the 3D view just after
+            self.viewer.layers.remove(layer)
         camera = self.viewer.scene.camera
         camera.center, camera.zoom = self._camera
         if self.workspace.tool is not None:
@@ -82,7 +82,10 @@ class Surfaces:
             **placement(labels),
         )
         self.viewer.dims.ndisplay = 3
-        self.viewer.fit_to_view()
+        low, high = (to_world(self.viewer, labels, end(points, axis=0)) for end in (np.min, np.max))
+        shown = np.array(self.viewer.dims.displayed) - self.viewer.dims.ndim
+        camera.center = tuple((low + high)[shown] / 2)
+        camera.zoom = min(self.viewer.canvas.size) / np.linalg.norm((high - low)[shown])
         self.viewer.dims.events.ndisplay.connect(self._on_view)
 
     def _on_view(self) -> None:

@@ -1,0 +1,159 @@
+"""Repairs, views, and who has the brush and keys, in a real window."""
+
+import numpy as np
+from drawings import LEFT, RIGHT, iou, tubes, two_cells
+from driver import SHIFT, QPoint, Qt, QTest, wait
+from qtpy.QtWidgets import QLabel, QPushButton
+
+from napari_graphcut_priors.widgets.viewer.overlay import borders
+
+IMAGE, LEFT_CELL, RIGHT_CELL = two_cells()
+A, B = (32, 26), (32, 70)
+STACK, BOTH = tubes(*[[(*A, 14), (*B, 12)]] * 6, shape=(64, 96))
+TUBES = np.uint8(BOTH * np.where(np.arange(96) < 48, 1, 2))
+
+
+def test_borders_join_edges_into_runs():
+    ends = borders(np.array([[1, 1, 0]])).reshape(-1, 4) + 0.5
+    assert ends.tolist() == [[0, 0, 0, 2], [1, 0, 1, 2], [0, 0, 1, 0], [0, 2, 1, 2]]
+
+
+def test_each_repair_is_one_key_and_one_step_and_the_view_follows(window):
+    viewer = window.viewer
+    viewer.add_image(STACK, scale=(3, 1, 1))
+    layer = viewer.add_labels(TUBES.copy(), scale=(3, 1, 1))
+    panel = window.open("Objects")
+    viewer.dims.set_current_step(0, 3)
+    window.point_at((3, *A))
+    window.key("U")
+    assert panel.view.outline.points.mean(axis=0).round().tolist() == list(A)
+    window.point_at((3, *B))
+    assert "object 2" in panel.workspace.canvas.layer.get_status((9, *B), world=True)["coordinates"]
+    for key, after in {"J": [1] * 6, "Q": [0] * 6, "X": [2, 2, 2, 0, 2, 2]}.items():
+        window.key(key, SHIFT)
+        assert window.labels[:, *B].tolist() == after
+        window.undo()
+        assert np.array_equal(window.labels, TUBES)
+    for key, label in {"T": 1, "D": 3}.items():
+        window.key(key, SHIFT)
+        assert window.labels[3, *B] == label
+        window.undo()
+    window.key("K", SHIFT)
+    assert window.labels[:, *A].tolist() == [1, 1, 1, 1, 3, 3]
+
+    window.key("O", SHIFT)
+    assert (layer.show_selected_label, layer.selected_label) == (True, 1)
+    window.key("O", SHIFT)
+    assert not layer.show_selected_label
+    window.key("F", SHIFT)
+    assert viewer.dims.ndisplay == 3
+    assert [x.name for x in viewer.layers if x.visible] == [f"{layer.name} in 3D"]
+    assert viewer.layers[-1].vertices.mean(axis=0)[1:].round().tolist() == list(A)
+    window.key("F", SHIFT)
+    assert (viewer.dims.ndisplay, viewer.dims.current_step[0], len(viewer.layers)) == (2, 3, 3)
+    assert panel.workspace.ink == 1
+
+
+def test_fifty_objects_get_a_class_or_are_deleted_in_one_step(window):
+    labels = np.arange(1, 101).reshape(10, 10)
+    window.viewer.add_image(np.zeros(labels.shape))
+    window.viewer.add_labels(labels.copy())
+    panel = window.open("Objects")
+    table, doc = panel.objects, panel.workspace.document
+    window.until(lambda: table.objects.rowCount() == 100)
+    assert table.objects.data(table.objects.index(0, 0), Qt.ItemDataRole.DecorationRole).isValid()
+    for row, modifier in [(0, Qt.KeyboardModifier.NoModifier), (49, SHIFT)]:
+        table.scrollTo(cell := table.objects.index(row, 3))
+        at = table.visualRect(cell).center()
+        QTest.mouseClick(table.viewport(), Qt.MouseButton.LeftButton, modifier, at)
+    QTest.keyClicks(panel.class_name, "glia")
+    QTest.keyClick(panel.class_name, Qt.Key.Key_Return)
+    window.settle()
+    assert [k for k in range(101) if doc.record(k).class_name == "glia"] == list(range(1, 51))
+    window.click("Delete rows")
+    assert np.array_equal(window.labels, labels * (labels > 50))
+    window.undo()
+    assert np.array_equal(window.labels, labels)
+    assert doc.record(50).class_name == "glia"
+    window.undo()
+    assert not doc.records
+
+
+def test_one_panel_has_the_brush_and_keys_and_the_users_own_come_back(window):
+    viewer, pressed = window.viewer, []
+    viewer.bind_key("Q", lambda _: pressed.append("mine"))
+    viewer.add_image(IMAGE, name="EM")
+    objects = window.open("Objects")
+    window.paint(LEFT)
+    regions = window.open("Regions")
+    wait(50)
+    assert viewer.window._qt_window.size().width() <= 1366
+    assert viewer.window._qt_window.size().height() <= 768
+    names = ["EM", "Objects", "Objects strokes", "Regions", "Regions strokes"]
+    assert [layer.name for layer in viewer.layers] == names
+    assert [bool(panel.footer.owner.text()) for panel in (objects, regions)] == [False, True]
+    window.key("Q")
+    assert viewer.layers["Objects"].data.any()
+
+    viewer.layers.selection.active = viewer.layers["Objects strokes"]
+    window.panel = objects
+    window.settle()
+    assert [bool(panel.footer.owner.text()) for panel in (objects, regions)] == [True, False]
+    viewer.window.remove_dock_widget(objects)
+    assert "Objects strokes" not in viewer.layers
+    assert viewer.layers.selection.active.name == "Regions strokes"
+    regions.parent().hide()
+    viewer.add_image(IMAGE, name="later")
+    QTest.keyClick(window.canvas, Qt.Key.Key_Q)
+    wait(20)
+    assert pressed == ["mine"]
+    assert [layer.name for layer in viewer.layers] == ["EM", "Objects", "later"]
+    assert iou(viewer.layers["Objects"].data, LEFT_CELL) > 0.95
+
+
+def test_a_dab_works_or_says_why_not_and_no_control_moves(window):
+    window.viewer.add_image(STACK)
+    panel = window.open("Objects")
+    z, strokes = window.viewer.dims.current_step[0], panel.workspace.canvas.layer
+    wait(50)
+
+    def places():
+        controls = [*panel.findChildren(QPushButton), panel.findChild(QLabel), panel.objects]
+        return [c.mapTo(panel, QPoint()) for c in controls if c.isVisible()], panel.size()
+
+    panel.tabs.setCurrentIndex(1)
+    before = places()
+    window.paint((z, *A))
+    window.key("H")
+    window.until(lambda: panel.steering.plot.series)
+    panel.say("A long message. " * 40 + "x" * 300)
+    wait(50)
+    assert places() == before
+
+    window.key("N")
+    window.key("L")  # napari's picker
+    window.paint((z, *A))
+    assert panel.status.text().startswith("Object 1:")
+    window.paint((z, *B))
+    assert window.labels[z, *B] == 1
+    for label, said in [(0, "only rubs"), (9, "none of this panel's")]:
+        strokes.selected_label = label
+        window.paint((z, 5, 5))
+        assert said in panel.status.text()
+    window.key("G")
+    window.viewer.dims.ndisplay = 3
+    QTest.mouseClick(window.canvas, Qt.MouseButton.LeftButton)
+    window.settle()
+    assert "2D view" in panel.status.text()
+    assert not window.labels[:, 5, 5].any()
+
+
+def test_each_click_makes_an_object(window):
+    window.viewer.add_image(IMAGE)
+    window.open("Objects")
+    window.key("C", SHIFT)
+    for at in (LEFT, RIGHT):
+        window.paint(at)
+    assert (window.labels[LEFT], window.labels[RIGHT]) == (1, 2)
+    window.undo()
+    assert np.unique(window.labels).tolist() == [0, 1]
