@@ -115,13 +115,13 @@ def test_a_dab_works_or_says_why_not_and_no_control_moves(window):
     window.viewer.add_image(STACK)
     panel = window.open("Objects")
     z, strokes = window.viewer.dims.current_step[0], panel.workspace.canvas.layer
-    wait(50)
 
     def places():
         controls = [*panel.findChildren(QPushButton), panel.findChild(QLabel), panel.objects]
         return [c.mapTo(panel, QPoint()) for c in controls if c.isVisible()], panel.size()
 
     panel.tabs.setCurrentIndex(1)
+    wait(100)
     before = places()
     window.paint((z, *A))
     window.key("H")

@@ -51,9 +51,10 @@ def scrolling_column(panel: QWidget) -> QVBoxLayout:
     column = QVBoxLayout(content)
     area.setWidget(content)
     area.setWidgetResizable(True)
+    area.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)  # so that nothing moves
     area.setFrameShape(QScrollArea.Shape.NoFrame)
     area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-    frame.setContentsMargins(0, 0, 0, 0)
+    frame.setContentsMargins(0, 0, 4, 0)
     frame.setSpacing(3)
     frame.addWidget(area, stretch=1)
     column.setContentsMargins(2, 2, 2, 0)

@@ -56,7 +56,7 @@ class Surfaces:
         if layer in self.viewer.layers:  # last: napari crashes if it leaves the 3D view just after
             self.viewer.layers.remove(layer)
         camera = self.viewer.scene.camera
-        camera.center, camera.zoom = self._camera
+        camera.center, camera.zoom, self.viewer.dims.point = self._view
         if self.workspace.tool is not None:
             self.workspace.pick_up_brush(self.workspace.canvas.layer.selected_label)
 
@@ -69,7 +69,7 @@ class Surfaces:
         firsts = np.cumsum([0, *counts])
         faces = np.concatenate([f + at for (_, f), at in zip(found.values(), firsts, strict=False)])
         colours = colours_of(labels, list(found))
-        self._camera = camera.center, camera.zoom
+        self._view = camera.center, camera.zoom, self.viewer.dims.point
         volumes = (layers.Image, layers.Labels)
         self._hidden = [x for x in self.viewer.layers if isinstance(x, volumes) and x.visible]
         for layer in self._hidden:
