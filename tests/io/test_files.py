@@ -285,6 +285,8 @@ def test_point_lists(text):
         ("y;x\n1,234;5\n", "thousands"),
         ("z,y,x\n1,2,3\n", "3D points"),
         ("y,x,id\n1,2,9.0072E+15\n", "no id"),
+        ("name,y,x\na,32,24\nb,32,72\nTotal,64,96\n", "line 4 looks like a total"),
+        ("index,y,x\n0,32,24\n1,32,72\nErgebnis,64,96\n", "line 4 looks like a total"),
     ],
 )
 def test_doubtful_point_lists_are_refused(text, message):

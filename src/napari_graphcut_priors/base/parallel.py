@@ -1,13 +1,22 @@
 """Independent calls, run on dask: on this machine's threads, or on a cluster."""
 
 import itertools
-import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 Spread = Callable[[Sequence[Any]], Iterator[Any]]
 """Calls one function with each item, and gives the results in order."""
+
+
+_MOST_THREADS = 8
+
+
+def thread_count() -> int:
+    """Within this process's CPU affinity and its cgroup's quota."""
+    from dask.system import cpu_count  # slow to import
+
+    return min(cpu_count(), _MOST_THREADS)
 
 
 @contextmanager
@@ -27,7 +36,7 @@ def _locally(function: Callable[[Any], Any]) -> Iterator[Spread]:
     def many(items: Sequence[Any]) -> Iterator[Any]:
         from dask.threaded import get  # slow to import
 
-        threads = min(os.cpu_count() or 1, 8)
+        threads = thread_count()
         for start in range(0, len(items), 4 * threads):  # in rounds, so that results trickle in
             batch = items[start : start + 4 * threads]
             graph = {

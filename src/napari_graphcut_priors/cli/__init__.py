@@ -3,6 +3,7 @@
 import argparse
 import atexit
 import gc
+import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -43,6 +44,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def start() -> int:
     """`main` as a process. Garbage collection would take a third of a short run."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows code page lacks signs such as σ
+        sys.stdout.reconfigure(errors="replace")
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     return main()

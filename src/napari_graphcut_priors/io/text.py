@@ -18,6 +18,7 @@ POINT_LISTS = (".csv", ".tsv", ".txt")
 _ID_NAMES = ("id", "label")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,2})?", re.IGNORECASE | re.ASCII)
 _GROUPED = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_SUMMARY = re.compile(r"(grand |sub)?(total|sum|mean|average|median|count):?", re.IGNORECASE)
 _PIXELS = re.compile(r"\s*[(\[](px|pixels?)[)\]]$")
 
 
@@ -89,6 +90,7 @@ def _records(path: Path, axes: str) -> Iterator[tuple[int, dict[str, str]]]:
     start, delimiter, header, wanted = _header(path, lines, axes)
     columns = {name: header.index(name) for name in wanted}
     reader = csv.reader(lines[start + 1 :], delimiter=delimiter, skipinitialspace=True)
+    numbered = False
     try:
         for row in reader:
             cells, line = [cell.strip() for cell in row], start + 1 + reader.line_num
@@ -99,6 +101,12 @@ def _records(path: Path, axes: str) -> Iterator[tuple[int, dict[str, str]]]:
                 raise ValueError(
                     f"{path}, line {line} has more cells than the header. Write decimal points."
                 )
+            # In any language, a spreadsheet's last row has a word where the others are numbered.
+            is_number = bool(_NUMBER.fullmatch(cells[0]))
+            renamed = numbered and cells[0] and not is_number and 0 not in columns.values()
+            if renamed or any(map(_SUMMARY.fullmatch, cells)):
+                raise ValueError(f"{path}, line {line} looks like a total, not a point. Delete it.")
+            numbered = is_number
             cells += [""] * len(header)
             yield line, {name: cells[at] for name, at in columns.items()}
     except csv.Error as error:

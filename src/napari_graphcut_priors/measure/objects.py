@@ -109,7 +109,7 @@ def with_records(found: Table, record: Callable[[int], Any]) -> Table:
     records = [record(label) for label in found["id"].tolist()]
     found.insert(1, "name", [one.name for one in records])
     found.insert(2, "status", [one.status for one in records])
-    return found.assign(**{"class": [getattr(one, "class_name", "") for one in records]})
+    return found.assign(**{"class": [one.class_name for one in records]})
 
 
 def _read_geometry(spacing: Spacing | Geometry, shape: tuple[int, ...]) -> Geometry:

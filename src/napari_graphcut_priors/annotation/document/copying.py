@@ -25,7 +25,8 @@ def copied(labels: Any, image: Image) -> Document:
     copy = blank(shape, labels.dtype)
     filled: list[Block] = []
     # Slabs as deep as the source's chunks, so that each of those is read once or so.
-    depth = getattr(labels, "chunksize", getattr(labels, "chunks", None)) or blocks.sides
+    chunks = getattr(labels, "chunks", None) or blocks.sides
+    depth = [int(np.max(sizes)) for sizes in chunks]  # dask and xarray list every chunk's size
     slabs = Blocks(shape, (*(min(n, 128) for n in depth[:-2]), *blocks.sides[-2:]))
     for slab in {s for block in candidates for s in slabs.touching(blocks.box(block))}:
         if (values := np.asarray(labels[slabs.box(slab)])).any():

@@ -1,4 +1,4 @@
-"""Measure the thickness, the density of nuclei or the depth profile of layers."""
+"""Measure objects, or the thickness, the density of nuclei or the depth profile of layers."""
 
 import sys
 from argparse import ArgumentParser, Namespace
@@ -9,12 +9,15 @@ from typing import Any
 import numpy as np
 
 from ... import measure
+from ...image.geometry import SPACE
 from ...image.units import ARBITRARY
 from ...io import files
 from ...io.formats import has_suffix
+from ...io.meshes import check_mesh_name, write_meshes
 from ...io.text import POINT_LISTS
 from ...io.writing import check_image_name
 from ...measure.inputs import Table, parse_ids
+from ...measure.objects import with_records
 from ...measure.settings import MeasureSettings
 from ...measure.survey import QUANTITIES, Survey
 from ..options import (
@@ -26,22 +29,40 @@ from ..options import (
     layout,
 )
 
+_FOR_LAYERS = (
+    "layers",
+    "together",
+    "between",
+    "nuclei",
+    "means",
+    "tests",
+    "map",
+    "settings",
+    *MeasureSettings.model_fields,
+)
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     many: dict[str, Any] = {"type": Path, "nargs": "+"}
-    add("quantity", choices=QUANTITIES)
-    add("labels", metavar="LABELS", help="One label image or more.", **many)
+    add("quantity", choices=(*QUANTITIES, "objects"))
+    add(
+        "labels",
+        metavar="LABELS",
+        help="One label image or more; for objects, also .graphcut folders.",
+        **many,
+    )
     add("-o", "--output", type=Path, required=True, metavar="OUT.csv", help="Every row.")
-    add("--layers", nargs="+", required=True, help="Ids or ranges, such as 2 or 1-4.")
+    add("--layers", nargs="+", help="Ids or ranges, such as 2 or 1-4. Not for objects.")
     add("--together", action="store_true", help="Measure the layers as one.")
     add("--between", nargs=2, metavar="IDS", help="The ids on each side, such as 0,1 3.")
-    add("--image", help="For each LABELS, its image: for depth, or to find nuclei in.", **many)
+    add("--image", help="For each LABELS, its image: for its values, or to find nuclei in.", **many)
     add("--nuclei", help="For each LABELS, its nuclei: a CSV of points, or labels.", **many)
     add("--groups", nargs="+", help="For each LABELS, the name of its group.")
     add("--means", type=Path, metavar="OUT.csv", help="Write the means of the groups.")
     add("--tests", type=Path, metavar="OUT.csv", help="Write t-tests between the groups.")
     add("--map", help="For each LABELS, write its thickness map or its sublayers.", **many)
+    add("--meshes", help="For each LABELS, write its objects as .glb, .obj, .ply or .stl.", **many)
     add_layout_options(parser)
     add_settings(parser, MeasureSettings)
 
@@ -50,6 +71,10 @@ def run(options: Namespace) -> None:
     import pandas as pd  # slow to import
 
     _check(options)
+    if options.quantity == "objects":
+        found = [_objects(options, at) for at in range(len(options.labels))]
+        files.write_table(options.output, pd.concat(found))
+        return
     settings = MeasureSettings.of(**given_settings(options, MeasureSettings))
     groups: dict[str, list[Table]] = {}
     tables, unit = [], None
@@ -63,10 +88,8 @@ def run(options: Namespace) -> None:
                 files.write_image(options.map[at], survey.map(), grid)
         except ValueError as error:
             raise ValueError(f"{path}: {error}") from error
-        group = options.groups[at] if options.groups else "all"
-        groups.setdefault(group, []).append(table)
-        names = {"file": str(path)} | ({"group": group} if options.groups else {})
-        tables.append(table.assign(**names)[[*names, *table]])
+        groups.setdefault(options.groups[at] if options.groups else "all", []).append(table)
+        tables.append(_with_file(options, at, table))
     units = {} if options.quantity == "depth" else {"unit": unit}
     files.write_table(options.output, pd.concat(tables).assign(**units))
     means = measure.group_means(groups).assign(**units)
@@ -78,8 +101,22 @@ def run(options: Namespace) -> None:
         print(means.dropna(axis=1, how="all").to_string(index=False))
 
 
+def _with_file(options: Namespace, at: int, table: Table) -> Table:
+    names = {"file": str(options.labels[at])}
+    names |= {"group": options.groups[at]} if options.groups else {}
+    return table.assign(**names)[[*names, *table]]
+
+
 def _check(options: Namespace) -> None:
-    for name in ("image", "nuclei", "groups", "map"):
+    is_objects = options.quantity == "objects"
+    for name in _FOR_LAYERS if is_objects else ("meshes",):
+        if getattr(options, name) is not None and getattr(options, name) is not False:
+            raise ValueError(f"--{name} has no effect on {options.quantity}. Leave it out.")
+    if not (is_objects or options.layers):
+        raise ValueError("Say which layers to measure, as with --layers 1-4.")
+    for path in options.meshes or ():
+        check_mesh_name(path)
+    for name in ("image", "nuclei", "groups", "map", "meshes"):
         if (given := getattr(options, name)) and len(given) != len(options.labels):
             raise ValueError(f"--{name} needs one entry for each of {len(options.labels)} LABELS.")
     if options.quantity == "depth" and not options.image:
@@ -91,7 +128,7 @@ def _check(options: Namespace) -> None:
     names = options.groups or []
     if options.tests and (len(set(names)) < 2 or min(map(names.count, names)) < 2):
         raise ValueError("--tests needs --groups with two groups or more of two images or more.")
-    check_outputs(options, "output", "means", "tests", "map")
+    check_outputs(options, "output", "means", "tests", "map", "meshes")
     for path in filter(None, (options.output, options.means, options.tests)):
         if not has_suffix(path, ".csv"):
             raise ValueError(f"Tables are written as CSV, so name {path.name} .csv.")
@@ -99,23 +136,49 @@ def _check(options: Namespace) -> None:
         check_image_name(path)
 
 
-def _survey(
-    options: Namespace, at: int, settings: MeasureSettings
-) -> tuple[Survey, files.FileImage]:
-    path = options.labels[at]
+def _opened(options: Namespace, at: int) -> tuple[files.FileImage, files.FileImage | None, Any]:
+    """The labels with their final geometry, their image, and their annotation if they are one."""
+    path, document = options.labels[at], None
     image = files.open_image(options.image[at], layout(options)) if options.image else None
-    grid = files.open_labels(path, layout(options), image)
+    if options.quantity == "objects" and has_suffix(path, ".graphcut"):
+        from ...annotation.storage.archive import load  # slow to import
+
+        grid = files.FileImage((document := load(path)).labels, document.image.geometry)
+    else:
+        grid = files.open_labels(path, layout(options), image)
     if image is not None:
         grid = _with_size_of(image, grid, path, check=not options.spacing)
     grid = calibrated(options, grid).converted(options.unit or "µm")
     print(f"{path}: {grid}", file=sys.stderr)
-    if "T" in grid.axes:
-        raise ValueError(
-            f"{path} is a time series. Pick one frame with --select T=0 or, if it is a volume, "
-            "set --axes ZYX."
-        )
     if grid.unit and not grid.geometry.is_calibrated:
         raise ValueError(f"{path} does not say how far apart its slices are. Set --spacing Z Y X.")
+    return grid, image, document
+
+
+def _objects(options: Namespace, at: int) -> Table:
+    grid, image, document = _opened(options, at)
+    values: Any = {"image": image.array, "channel_axis": image.channel_axis} if image else {}
+    try:
+        table = measure.objects(grid.array, spacing=grid.geometry, **values)
+        if options.meshes:
+            if sorted(grid.grid) != sorted(SPACE):
+                raise ValueError(f"meshes need the axes ZYX, not {grid.grid}. Leave out --meshes.")
+            meshes = {str(label): mesh for label, mesh in measure.meshes(grid.array).items()}
+            write_meshes(options.meshes[at], meshes, grid.geometry)
+    except ValueError as error:
+        raise ValueError(f"{options.labels[at]}: {error}") from error
+    return _with_file(options, at, with_records(table, document.record) if document else table)
+
+
+def _survey(
+    options: Namespace, at: int, settings: MeasureSettings
+) -> tuple[Survey, files.FileImage]:
+    grid, image, _ = _opened(options, at)
+    if "T" in grid.axes:
+        raise ValueError(
+            f"{options.labels[at]} is a time series. Pick one frame with --select T=0 or, if it is "
+            "a volume, set --axes ZYX."
+        )
     nuclei = None
     if options.nuclei and has_suffix(options.nuclei[at], POINT_LISTS):
         nuclei = files.read_points(options.nuclei[at], grid.axes)

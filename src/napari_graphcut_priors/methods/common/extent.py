@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ...base.planes import Position, lift_points
+from ...base.spacing import check_even, is_very_uneven
 from ...cues.membranes import estimate
 from ...cues.sections import is_volume
 from ...image.picture import Picture
@@ -33,11 +34,12 @@ def parts(
     if not len(marks):
         return []
     as_one = len(picture.shape) == 2 or extent == "volume"
-    if not as_one and extent == "auto":
+    if not as_one and extent == "auto" and not is_very_uneven(picture.spacing):
         probe = marks.coordinates[[np.argmax(marks.ids > 0)]]
         look = estimate(picture, probe, *given)
         as_one = look is not None and is_volume(picture, probe, look.width)
     if as_one:
+        check_even(picture.spacing)
         return [Part(picture, marks, (None,) * len(picture.shape))]
     found = []
     for z in np.unique(marks.coordinates[:, 0]).tolist():
