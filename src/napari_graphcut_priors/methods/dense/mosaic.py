@@ -10,7 +10,8 @@ from ...base import boxes
 from ...base.blocks import Block
 from ...base.boxes import Box
 from ...base.control import Cancel, Progress, stop_if
-from ...base.parallel import spread
+from ...base.memory import available
+from ...base.parallel import spread, thread_count
 from ...image.picture import Picture
 from ...partition.linkage import Edges, all_edges, grouped_pairs
 from .cue import Cue
@@ -28,7 +29,8 @@ _LINK_WEIGHT = 0.2
 """A working pixel of overlap between sections, against one of border within a section."""
 
 _CLEAR_OVERLAP = 24  # working pixels
-_ROUND = 256  # blocks that a cluster holds at a time
+_CLUSTER_ROUND = 256  # blocks that a cluster holds at a time
+_BLOCK_BYTES = 1.5 * 2**30
 
 
 @dataclass(frozen=True)
@@ -117,9 +119,10 @@ def mosaic_of(
     spans: dict[Block, slice] = {}
     nodes, borders, links, seams, count, largest = [], [], [], [], 0, 0
     divide = partial(divider.divide, cancel=None if scheduler else cancel)
+    at_once = _CLUSTER_ROUND if scheduler else _local_round(len(blocks))
     with spread(divide, scheduler) as divided:
-        for start in range(0, len(blocks), _ROUND):
-            jobs = [(block, tiles.digests(block)) for block in blocks[start : start + _ROUND]]
+        for start in range(0, len(blocks), at_once):
+            jobs = [(block, tiles.digests(block)) for block in blocks[start : start + at_once]]
             for (block, _), made in zip(jobs, divided(jobs), strict=True):
                 tiles.put(block, *made)
                 tile = tiles[block]
@@ -138,6 +141,11 @@ def mosaic_of(
     joined = Nodes._make(map(np.concatenate, zip(*nodes, strict=True)))
     edges = all_edges(borders), all_edges(links), all_edges(seams)
     return Mosaic(layout, tiles, spans, joined, *edges, largest, divider.cue.separate)
+
+
+def _local_round(blocks: int) -> int:
+    """As many blocks at a time as there are threads and memory for."""
+    return 1 if blocks == 1 else max(1, min(thread_count(), int(available() / _BLOCK_BYTES)))
 
 
 def _seam(first: Tile, second: Tile, both: Box) -> Edges:
