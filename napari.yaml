@@ -30,7 +30,13 @@ contributions:
     - id: napari-graphcut-priors.read_image
       title: Open an image with its scale and units
       python_name: napari_graphcut_priors.widgets.image_reader:get_reader
+    - id: napari-graphcut-priors.read_annotation
+      title: Open a saved annotation
+      python_name: napari_graphcut_priors.widgets.annotation_reader:get_reader
   readers:
+    - command: napari-graphcut-priors.read_annotation
+      filename_patterns: ["*.graphcut"]
+      accepts_directories: true
     - command: napari-graphcut-priors.read_image
       accepts_directories: true
       filename_patterns:

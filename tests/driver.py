@@ -10,8 +10,6 @@ from qtpy.QtCore import QEventLoop, QPoint, Qt, QTimer
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QPushButton
 
-from napari_graphcut_priors.widgets.viewer.workspace import Workspace
-
 LEFT_BUTTON = Qt.MouseButton.LeftButton
 CTRL, SHIFT = Qt.KeyboardModifier.ControlModifier, Qt.KeyboardModifier.ShiftModifier
 
@@ -35,16 +33,17 @@ class Window:
         return self
 
     def __exit__(self, *_):
-        self.quit()
         self.viewer.close()
         wait(1)
         notification_manager.notification_ready.disconnect(self._on_notification)
         sys.excepthook = self._hook
 
-    def quit(self):
-        """End all annotations, as closing napari does."""
-        for workspace in Workspace.made_for(self.viewer):
-            workspace.close()
+    def restart(self):
+        """Close the window, and open a new one."""
+        errors = self.errors
+        self.__exit__()
+        self.__enter__()
+        self.errors += errors
 
     def _on_notification(self, notification):
         if error := getattr(notification, "exception", None):

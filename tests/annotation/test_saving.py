@@ -1,9 +1,11 @@
 import errno
 import json
 import re
+import shutil
 import subprocess
 import sys
 import threading
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +20,7 @@ from napari_graphcut_priors.annotation.document.image import Image
 from napari_graphcut_priors.annotation.document.state import Key
 from napari_graphcut_priors.annotation.storage import archive, autosave, encoding
 from napari_graphcut_priors.annotation.storage.saver import Saver
+from napari_graphcut_priors.annotation.storage.writer import Snapshot, Writer
 from napari_graphcut_priors.annotation.tools.editor import Editor
 from napari_graphcut_priors.annotation.tools.tracer import Tracer
 
@@ -48,8 +51,8 @@ def worked_on():
 
 
 def contents(doc):
-    snapshot = archive.Snapshot.of(doc)
-    objects = {k: encoding.encode_object((k, *entry)) for k, entry in snapshot.objects.items()}
+    snapshot = Snapshot.of(doc)
+    objects = [encoding.encode_object(state) for state in snapshot.objects]
     return np.asarray(doc.labels).tolist(), snapshot.header, objects
 
 
@@ -105,13 +108,76 @@ def test_what_cannot_be_opened_says_why(tmp_path):
         gc.load(tmp_path)
 
 
-def test_saving_again_over_another_annotations_save_is_complete(tmp_path):
-    first, second = worked_on().document, tool_on(STACK, np.ones(STACK.shape, int)).document
-    saver = Saver(first, tmp_path)
-    saver.flush()
-    Saver(second, tmp_path).flush()
-    saver.flush()
+def test_a_save_over_changes_that_it_has_not_seen_is_refused(tmp_path):
+    Saver(worked_on().document, tmp_path).flush()
+    first, second = gc.load(tmp_path), gc.load(tmp_path)
+    savers = [Saver(doc, tmp_path, resume=True) for doc in (first, second)]
+    for label, doc in enumerate((first, second), 5):
+        paint_by_hand(doc, np.s_[0:3, 0:4, 0:4], label)
+    savers[0].flush()
+    with pytest.raises(ValueError, match="changes that were made elsewhere"):
+        savers[1].flush()
     assert contents(gc.load(tmp_path)) == contents(first)
+    Saver(second, tmp_path, replace=True).flush()
+    assert contents(gc.load(tmp_path)) == contents(second)
+
+
+def test_a_folder_that_another_process_is_saving_to_is_left_to_it(tmp_path):
+    with stalled(KILLED, 2):
+        (path,) = autosave.folder().glob("*.graphcut")
+        before = files(path)
+        with pytest.raises(ValueError, match="Somebody else is saving"):
+            Saver(gc.load(path), path).flush()
+        assert files(path).keys() == before.keys()
+        assert np.unique(gc.load(path).labels).tolist() == [1]
+
+
+def test_a_deleted_folder_is_written_again_in_full(tmp_path):
+    saver = Saver(doc := worked_on().document, path := tmp_path / "a.graphcut")
+    saver.flush()
+    shutil.rmtree(path)
+    saver.flush()
+    assert contents(gc.load(path)) == contents(doc)
+
+
+@pytest.mark.parametrize("harm", [Path.unlink, lambda file: file.write_bytes(b'{"cut')])
+def test_a_damaged_folder_gives_what_is_intact(tmp_path, harm):
+    Saver(doc := worked_on().document, tmp_path).flush()
+    harm(tmp_path / "annotation.json")
+    assert contents(gc.load(tmp_path)) == contents(doc)
+
+    harm(next(tmp_path.glob("gestures-*")))
+    with pytest.warns(UserWarning, match="lacks the gesture log"):
+        again = gc.load(tmp_path)
+    assert contents(again)[::2] == contents(doc)[::2]
+    Saver(again, tmp_path.with_suffix(".copy")).flush()
+    for path in (tmp_path, tmp_path.with_suffix(".copy")):
+        with pytest.raises(ValueError, match="gesture log"):
+            gc.replay(path, STACK)
+
+    harm(next(tmp_path.glob("objects-*")))
+    harm(next(tmp_path.glob("*.zarr/c/0/1/0/0")))
+    with pytest.raises(ValueError, match=r"part of its labels.*partial=True"):
+        gc.load(tmp_path)
+    with pytest.warns(UserWarning, match="names and strokes"):
+        assert np.array_equal(gc.load(tmp_path, partial=True).labels[::2], doc.labels[::2])
+
+
+def test_a_save_holds_no_preview_and_does_not_wait_for_its_end(tmp_path):
+    tracer = worked_on()
+    tracer.accept()
+    labels_of(tracer)
+    before, saver = contents(tracer.document), Saver(tracer.document, tmp_path)
+    tracer.preview(painted := stroke(RIGHT, held=[2]))
+    assert labels_of(tracer)[2][RIGHT] == 3
+    saver.request()
+    while saver.busy:
+        tracer.scheduler.wait()
+    assert contents(gc.load(tmp_path)) == before
+    tracer.paint(painted)
+    labels_of(tracer)
+    saver.flush()
+    assert contents(gc.load(tmp_path)) == contents(tracer.document)
 
 
 def test_a_folder_with_other_files_is_left_alone(tmp_path):
@@ -124,9 +190,9 @@ def test_only_changes_are_written_and_not_on_the_main_thread(tmp_path, monkeypat
     tool = tool_on(np.zeros((40, 20, 20)), np.ones((40, 20, 20), np.uint8))
     tool.describe(1, name="kept")
     labels_of(tool)
-    saver, threads, stage = Saver(tool.document, tmp_path), [], archive.Writer.stage
+    saver, threads, stage = Saver(tool.document, tmp_path), [], Writer.stage
     monkeypatch.setattr(
-        archive.Writer, "stage", lambda *a: threads.append(threading.current_thread()) or stage(*a)
+        Writer, "stage", lambda *a: threads.append(threading.current_thread()) or stage(*a)
     )
 
     def save():
@@ -139,8 +205,8 @@ def test_only_changes_are_written_and_not_on_the_main_thread(tmp_path, monkeypat
     paint_by_hand(tool.document, np.s_[7:8, 0:3, 0:3], 0)
     labels_of(tool)
     written = {path.as_posix() for path, _ in save().items() - before.items()}
-    names = {re.sub(r"-\w+", "", name) for name in written}
-    assert names == {"annotation.json", "gestures.json", "labels.zarr/c/1/7/0/0"}
+    names = {re.sub(r"-\w+", "", name) for name in written if name[0] not in ".a"}
+    assert names == {"gestures.json", "labels.zarr/c/1/7/0/0"}
     assert threading.main_thread() not in threads
     assert contents(gc.load(tmp_path)) == contents(tool.document)
 
@@ -168,17 +234,27 @@ def test_a_full_disk_leaves_the_last_good_state(tmp_path, monkeypatch, writes):
     assert contents(gc.load(tmp_path)) == contents(tracer.document)
 
 
+@contextmanager
+def stalled(script, argument):
+    """A process that has printed a line and waits. It is killed afterwards."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", script, str(argument)], **pipes) as child:
+        try:
+            assert child.stdout.readline()
+            yield
+        finally:
+            child.kill()
+
+
 KILLED = """
 import os, sys, numpy as np
 from napari_graphcut_priors.annotation.storage import autosave
 from napari_graphcut_priors.annotation.document.document import Document
-from napari_graphcut_priors.annotation.document.gestures import Gesture
 from napari_graphcut_priors.annotation.document.image import Image
-from napari_graphcut_priors.annotation.document.state import Key
 from napari_graphcut_priors.methods.common.result import Patch
 
 doc = Document(Image(np.zeros((4, 9, 9)), (1, 1, 1), source={"name": "EM"}))
-saver = autosave.start(doc)
+saver = autosave.Autosave(doc)
 for label in (1, 2):
     with doc.step():
         doc.write(Patch(np.s_[0:4, 0:9, 0:9], np.array(True), label))
@@ -191,18 +267,41 @@ for label in (1, 2):
 
 @pytest.mark.parametrize("writes", [2, 5])
 def test_a_kill_in_mid_save_leaves_the_last_good_state_for_recovery(writes):
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([sys.executable, "-c", KILLED, str(writes)], **pipes) as child:
-        assert child.stdout.readline()
+    with stalled(KILLED, writes):
         assert not autosave.leftovers()
-        child.kill()
     (leftover,) = autosave.leftovers()
     doc = gc.load(leftover.path)
-    assert (leftover.image_name, np.unique(doc.labels).tolist(), list(doc.records)) == (
-        "EM",
-        [1],
-        [1],
-    )
+    assert (np.unique(doc.labels).tolist(), list(doc.records)) == ([1], [1])
+    assert "on EM, with 1 object," in leftover.summary
+
+
+MERGING = """
+import sys, numpy as np, zarr
+from napari_graphcut_priors.annotation.document.document import Document
+from napari_graphcut_priors.annotation.document.image import Image
+from napari_graphcut_priors.annotation.storage import autosave
+from napari_graphcut_priors.methods.common.result import Patch
+
+doc = Document(Image(np.zeros((4, 9, 9)), (1, 1, 1)), zarr.open_array(sys.argv[1], mode="r+"))
+saver = autosave.Autosave(doc)
+saver.flush()
+for label in (2, 3):
+    with doc.step():
+        for z in range(4):
+            doc.write(Patch(np.s_[z : z + 1, 0:9, 0:5], np.array(True), label))
+            if (label, z) == (3, 2):
+                print(flush=True), input()
+"""
+
+
+def test_a_step_on_labels_in_place_is_whole_or_absent_after_a_kill(tmp_path):
+    stored = zarr.create_array(tmp_path / "l.zarr", data=np.ones((4, 9, 9), "u2"), chunks=(1, 9, 9))
+    with stalled(MERGING, tmp_path / "l.zarr"):
+        tool_on(np.zeros(stored.shape), stored)
+        assert stored[:, 0, 0].tolist() == [3, 3, 3, 2]  # its writer lives
+    (leftover,) = autosave.leftovers()
+    assert np.asarray(gc.load(leftover.path).labels)[:, 0, 4:6].tolist() == [[2, 1]] * 4
+    assert {path.name for path in (tmp_path / "l.zarr").iterdir()} == {"c", "zarr.json"}
 
 
 def test_labels_in_a_zarr_folder_are_not_copied_by_autosave(tmp_path):
@@ -212,7 +311,7 @@ def test_labels_in_a_zarr_folder_are_not_copied_by_autosave(tmp_path):
     tracer = tool_on(STACK, stored)
     tracer.paint(stroke(LEFT, held=[1]))
     labels_of(tracer)
-    saver = autosave.start(tracer.document)
+    saver = autosave.Autosave(tracer.document)
     saver.flush()
     assert not list(saver.path.glob("*.zarr/c"))
     assert np.array_equal(gc.load(saver.path).labels, labels_of(tracer))

@@ -3,12 +3,10 @@
 import dask.array as da
 import numpy as np
 import pytest
-import tifffile
 import zarr
 from drawings import LEFT, RIGHT, iou, tubes, two_cells
 from driver import SHIFT
 
-from napari_graphcut_priors.annotation.storage import autosave
 from napari_graphcut_priors.io import files
 from napari_graphcut_priors.widgets.viewer.canvas import HIGHLIGHT_INK
 
@@ -116,64 +114,6 @@ def test_labels_on_disk_are_not_written_to_before_the_release(window, tmp_path, 
     assert np.array_equal(stored[:], THIRDS)
 
 
-def test_save_move_the_image_and_reopen(window, tmp_path, monkeypatch):
-    tifffile.imwrite(tmp_path / "em.tif", IMAGE)
-    window.viewer.open(tmp_path / "em.tif")[0].scale = (4, 4)
-    panel = window.open("Objects")
-    window.paint(LEFT)
-    window.key("N")
-    window.paint(RIGHT)
-    panel.form.controls["reach"].value = 1
-    monkeypatch.setattr(
-        "qtpy.QtWidgets.QFileDialog.getSaveFileName", lambda *_: (str(tmp_path / "work"), "")
-    )
-    window.click("Save")
-    window.until(lambda: "Saved" in panel.status.text())
-    labels, strokes = window.labels.copy(), window.strokes.copy()
-
-    for moved in (False, True):
-        window.quit()
-        window.viewer.layers.clear()
-        window.settle()
-        if moved:
-            (tmp_path / "em.tif").rename(tmp_path / "moved.tif")
-            monkeypatch.setattr(
-                "qtpy.QtWidgets.QFileDialog.getOpenFileName",
-                lambda *_: (str(tmp_path / "moved.tif"), ""),
-            )
-        monkeypatch.setattr(
-            "qtpy.QtWidgets.QFileDialog.getExistingDirectory",
-            lambda *_: str(tmp_path / "work.graphcut"),
-        )
-        window.click("Open…")
-        assert np.array_equal(window.labels, labels)
-        assert np.array_equal(window.strokes, strokes)
-        assert panel.form.controls["reach"].value == 1
-        assert panel.workspace.document.image.spacing == (4, 4)
-        assert len(window.viewer.layers) == 3
-    assert not autosave.leftovers()
-
-
-def test_unsaved_work_is_offered_at_the_next_start(window, monkeypatch):
-    monkeypatch.setattr(
-        "napari_graphcut_priors.widgets.viewer.save_controller.AUTOSAVE_MILLISECONDS", 10
-    )
-    window.viewer.add_image(IMAGE, name="EM")
-    window.open("Objects")
-    window.paint(LEFT)
-    window.until(lambda: list(autosave.folder().glob("*/annotation.json")))
-    window.paint(RIGHT)
-    labels = window.labels.copy()
-    window.quit()
-    window.viewer.layers.clear()
-    window.viewer.add_image(IMAGE)
-    panel = window.open("Objects")
-    assert panel.files.banner.isVisible()
-    window.click("Recover")
-    assert np.array_equal(window.labels, labels)
-    assert not panel.files.banner.isVisible()
-
-
 def test_one_key_follows_a_cell_and_another_goes_to_the_worst_slice(window):
     stack, truth = tubes(*[[(48, 30 + 4 * z, 14)] for z in range(9)])
     stack[7] = 0
@@ -214,13 +154,3 @@ def test_labels_opened_after_the_panel_take_the_place_of_its_blank_layer(window)
     window.settle()
     assert panel.workspace.labels is layer
     assert [x.name for x in window.viewer.layers] == ["EM", "mine", "Objects strokes"]
-
-
-def test_saving_over_other_work_asks_first(window, tmp_path, monkeypatch):
-    (tmp_path / "work.graphcut").mkdir()
-    asked, name = [], str(tmp_path / "work")
-    monkeypatch.setattr("qtpy.QtWidgets.QFileDialog.getSaveFileName", lambda *_: (name, ""))
-    monkeypatch.setattr("qtpy.QtWidgets.QMessageBox.question", lambda *a: asked.append(a[2]))
-    editing(window, THIRDS.copy()).click("Save")
-    assert "work.graphcut exists" in asked[0]
-    assert not list((tmp_path / "work.graphcut").iterdir())

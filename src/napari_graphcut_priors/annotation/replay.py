@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..methods.common.result import Patch
+from .document.cancelling import restore
 from .document.document import Document
-from .document.gestures import BY_HAND
+from .document.gestures import BY_HAND, CANCELLED
 from .document.image import Image
 from .storage.archive import read_gestures, read_manifest
 from .tools.editor import Editor
@@ -26,6 +27,8 @@ def replay(path: Path | str, image: Any, labels: Any = None) -> Document:
     result has the saved labels.
     """
     manifest = read_manifest(path := Path(path))
+    if not manifest.get("replayable", True):
+        raise ValueError(f"{path} has lost part of its gesture log. Use load to get its labels.")
     shape = tuple(manifest["shape"])
     picture = Image.from_json(image, manifest["image"])
     if picture.shape != shape or len(image.shape) > len(shape) + 1:
@@ -39,10 +42,13 @@ def replay(path: Path | str, image: Any, labels: Any = None) -> Document:
     tools: dict[str, Tool] = {}
     errors: list[Exception] = []
     doc.scheduler.failed.connect(errors.append)
-    for name, gesture, arguments, keywords in read_gestures(path, manifest):
+    for logged in read_gestures(path, manifest):
+        name, gesture, arguments, keywords = logged
         doc.scheduler.wait()
         if name == BY_HAND:
             _paint(doc, *arguments)
+        elif name == CANCELLED:
+            restore(doc, logged)
         else:
             tools[name] = tools.get(name) or TOOLS[name](doc)
             tools[name].gestures()[gesture](tools[name], *arguments, **keywords)

@@ -10,6 +10,11 @@ from numpy.typing import ArrayLike
 Box = tuple[slice, ...]
 
 
+def corners(box: Box) -> list[list[int]]:
+    """Its starts and its stops."""
+    return [starts(box).tolist(), stops(box).tolist()]
+
+
 def between(starts: ArrayLike, stops: ArrayLike) -> Box:
     ends = zip(np.asarray(starts).tolist(), np.asarray(stops).tolist(), strict=True)
     return tuple(slice(int(start), int(stop)) for start, stop in ends)

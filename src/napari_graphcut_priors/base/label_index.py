@@ -65,6 +65,11 @@ class LabelIndex:
         with self._lock:
             return self._stale.union(self._counts)
 
+    def known_ids(self) -> np.ndarray:
+        """As last counted, which reads nothing."""
+        parts = [counts.ids for counts in list(self._counts.values())]
+        return np.unique(np.concatenate([np.empty(0, np.uint64), *parts]))
+
     def table(self, cancel: Cancel = None, within: Box | None = None) -> Counts:
         """Of all blocks, or of those that touch a box."""
         blocks = self.filled() if within is None else self.blocks.touching(within)

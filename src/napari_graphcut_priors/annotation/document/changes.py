@@ -12,6 +12,12 @@ from ...base.boxes import Box
 _OVERHEAD = 600
 
 
+def compact(values: Any) -> np.ndarray:
+    """One value in place of many that are the same."""
+    values = np.atleast_1d(values)
+    return values[:1].copy() if (values == values[:1]).all() else values
+
+
 class PixelChange:
     """Other values for the pixels under a mask, at one bit per pixel if they are all the same."""
 
@@ -23,7 +29,7 @@ class PixelChange:
         values: Any,
     ) -> None:
         self._exchange, self.box, self._bits = exchange, box, np.packbits(mask)
-        self._keep(np.atleast_1d(values))
+        self.values = compact(values)
 
     @property
     def mask(self) -> np.ndarray:
@@ -35,10 +41,7 @@ class PixelChange:
         return self._bits.nbytes + self.values.nbytes + _OVERHEAD
 
     def swap(self) -> None:
-        self._keep(self._exchange(self.box, self.mask, self.values))
-
-    def _keep(self, values: np.ndarray) -> None:
-        self.values = values[:1].copy() if (values == values[:1]).all() else values
+        self.values = compact(self._exchange(self.box, self.mask, self.values))
 
 
 @dataclass

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,7 +14,7 @@ from psygnal import Signal
 from ...base import boxes
 from ...base.blocks import Block, Blocks
 from ...base.boxes import Box
-from ...base.label_index import LabelIndex
+from ...base.label_index import Counts, LabelIndex
 from ...base.planes import Position, crosses
 from ...base.stored import filled_blocks
 from ...io.arrays import LazyArray
@@ -21,10 +22,11 @@ from ...methods.common.result import Patch
 from ...methods.common.settings import Settings
 from ..tools.scheduler import Job, Scheduler
 from .changes import EntryChange, PixelChange
-from .gestures import BY_HAND, Gesture
+from .gestures import BY_HAND, CANCELLED, Gesture
 from .history import Change, History, revert
 from .image import Image
-from .records import Followed, Record
+from .journal import Journal
+from .records import Followed, ObjectState, Record
 from .state import CURRENT, HIGHEST, TO_FOLLOW, Key
 
 Filled = Iterable[Block] | None
@@ -67,6 +69,12 @@ class Document:
         self.state: dict[Key[Any] | type[Settings], Any] = {}
         """Read it with `get` and `settings`."""
         self.records: dict[int, Record] = {}
+        self.appearance: dict[str, Any] = {}
+        """How its labels are shown, as JSON values."""
+        self.revisions: dict[Path, str | None] = {}
+        """What each folder held when this document last read or wrote it."""
+        self.edits = -1
+        """Rises with each change that a save would have to hold."""
         self._open: list[Change] | None = None
         self._sketching = False
         self.adopt(labels, filled)
@@ -76,10 +84,13 @@ class Document:
         self.scheduler.abort()
         self.labels = blank(self.image.shape, np.uint16) if labels is None else labels
         self.shape: tuple[int, ...] = tuple(self.labels.shape)
-        self.history = History()
+        self._journal = Journal.of(self.labels)
+        if self._journal:
+            self._journal.take_back_unfinished()
+        self.history, self.edits = History(), self.edits + 1
         self.gestures: dict[int, Gesture] = {}
         """Those of the steps in effect, by number."""
-        self.began_blank = labels is None
+        self.began_blank, self.replayable = labels is None, True
         self._preview: list[Change] = []
         self.records = {label: replace(r, strokes=()) for label, r in self.records.items()}
         self.blocks = blocks = Blocks.of(self.shape)
@@ -90,16 +101,24 @@ class Document:
         for key in (CURRENT, HIGHEST, TO_FOLLOW):
             self.state.pop(key, None)
         if labels is not None:
-            job = Job(
-                self.label_index.table, lambda counts: self._saw(counts.ids), replaceable=False
-            )
+            job = Job(self.label_index.table, self._counted, replaceable=False, dispensable=True)
             self.scheduler.queue(lambda: self.scheduler.start(job))
         self.labels_replaced.emit()
         self.changed.emit()
 
-    def _saw(self, ids: np.ndarray) -> None:
-        self.state[HIGHEST] = max(self.get(HIGHEST), int(ids.max(initial=0)))
+    def replace_array(self, labels: Any) -> None:
+        """Go on with other labels. If only their type differs, strokes and history stay."""
+        in_memory = isinstance(labels, np.ndarray) and isinstance(self.labels, np.ndarray)
+        if in_memory and np.array_equal(labels, self.labels):
+            self.labels, self._journal, self.edits = labels, Journal.of(labels), self.edits + 1
+            self.changed.emit()
+        else:
+            self.adopt(labels)
+
+    def _counted(self, counts: Counts) -> None:
+        self.state[HIGHEST] = max(self.get(HIGHEST), int(counts.ids.max(initial=0)))
         self.changed.emit()
+        self.scheduler.settle()  # what was under way when it was saved
 
     # Reading
 
@@ -115,6 +134,27 @@ class Document:
     @property
     def previewing(self) -> bool:
         return bool(self._preview)
+
+    @property
+    def halted(self) -> bool:
+        """After a Cancel, outdated results stay as they are until the next step."""
+        last = self.gestures.get(len(self.gestures) - 1)
+        return last is not None and last.tool == CANCELLED
+
+    def object_states(self) -> list[ObjectState]:
+        """By id, without the preview."""
+        records = self.without_preview(self.records)
+        followed = {label: self.without_preview(planes) for label, planes in self.followed.items()}
+        labels = sorted(records.keys() | {label for label, planes in followed.items() if planes})
+        return [ObjectState(k, records.get(k) or Record(), followed.get(k, {})) for k in labels]
+
+    def without_preview(self, entries: dict[Any, Any]) -> dict[Any, Any]:
+        """A copy of one of its dictionaries."""
+        copy = dict(entries)
+        for change in reversed(self._preview):
+            if isinstance(change, EntryChange) and change.entries is entries:
+                EntryChange(copy, change.key, change.value).swap()
+        return copy
 
     def previewed_boxes(self) -> list[Box]:
         return [change.box for change in self._preview if isinstance(change, PixelChange)]
@@ -169,6 +209,7 @@ class Document:
                 self.log(gesture)
         if changes:
             self.history.add(changes)
+            self.edits += 1
         self.changed.emit()
 
     @contextmanager
@@ -178,6 +219,7 @@ class Document:
         with self._recording(changes):
             yield
         self.history.amend(changes)
+        self.edits += bool(changes)
         self.changed.emit()
 
     def preview(self, patches: list[Patch], write: Callable[[], None]) -> None:
@@ -212,6 +254,13 @@ class Document:
             raise
         finally:
             self._open = None
+            self._end_journal()
+
+    def _end_journal(self) -> None:
+        if self._journal and self.scheduler.reporting:  # a step may arrive as a series of reports
+            self.scheduler.soon(self._journal.end_step)
+        elif self._journal:
+            self._journal.end_step()
 
     def set(self, key: Key[T], value: T) -> None:
         if self.get(key) != value:
@@ -259,6 +308,7 @@ class Document:
             for box, mask, old, new in dabs:
                 self._open.append(PixelChange(self._exchange, box, mask, old))
                 self._note(box, old, np.asarray(new), from_strokes=False)
+                self._touched(box)
 
         def announce() -> None:  # in a later turn, since a brush may tell before it writes
             for box, *_ in dabs:
@@ -271,6 +321,7 @@ class Document:
         """Restore what another brush has written over, leaving no step."""
         for box, mask, old, _ in reversed(dabs):
             self._exchange(box, mask, old)
+        self._end_journal()
 
     def undo(self) -> None:
         self.scheduler.queue(lambda: self._travel(self.history.undo), undoes=True)
@@ -279,12 +330,15 @@ class Document:
         self.scheduler.queue(lambda: self._travel(self.history.redo), undoes=True)
 
     def _settle(self) -> None:
-        for settler in self.settlers:
+        for settler in () if self.halted else self.settlers:
             settler()
 
     def _travel(self, move: Callable[[], None]) -> None:
         self.drop_preview()
+        steps = len(self.history.done)
         move()
+        self._end_journal()
+        self.edits += steps != len(self.history.done)
         self.changed.emit()
 
     def _apply(self, change: Change) -> None:
@@ -311,8 +365,11 @@ class Document:
         self.labels_replaced.emit()
 
     def _exchange(self, box: Box, mask: np.ndarray, values: Any) -> np.ndarray:
+        self._fit(int(np.max(values, initial=0)))  # the user may have narrowed the type since
         region = np.asarray(self.labels[box])
         old = region[mask]
+        if self._journal:
+            self._journal.note(box, mask, old, values)
         region[mask] = values
         self.labels[box] = region
         self._touched(box)

@@ -6,6 +6,8 @@ from .strokes import Stroke
 
 BY_HAND = "brush"
 """In place of a tool, for paint that came from napari's own brush."""
+CANCELLED = "cancelled"
+"""In place of a tool, for what was left when work was cancelled."""
 
 
 class Gesture(NamedTuple):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from ...base.boxes import Box
+from ...base.planes import Position
 from .strokes import PlaneStrokes
 
 Status = Literal["in progress", "done", "flagged"]
@@ -31,3 +32,11 @@ class Followed(NamedTuple):
     box: Box
     confidence: float
     direction: int
+
+
+class ObjectState(NamedTuple):
+    """All that is known of one object but its pixels."""
+
+    label: int
+    record: Record
+    followed: dict[Position, Followed]

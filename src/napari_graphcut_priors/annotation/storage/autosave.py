@@ -9,38 +9,69 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import platformdirs
-import psutil
+from filelock import FileLock, Timeout
 
 from ..document.document import Document
+from ..document.journal import Journal, zarr_folder
 from .archive import MANIFEST, SUFFIX, read_manifest
-from .saver import Saver
-
-_open_here: set[Path] = set()
+from .saver import Pixels, Saver
+from .writer import Snapshot
 
 
 def folder() -> Path:
     default = platformdirs.user_data_path("napari-graphcut-priors", False) / "autosave"
-    return Path(os.environ.get("GRAPHCUT_PRIORS_AUTOSAVE", default))
+    return Path(os.environ.get("GRAPHCUT_PRIORS_AUTOSAVE", default)).resolve()
 
 
-def _identity(process: psutil.Process) -> list[Any]:
-    return [process.pid, round(process.create_time())]
+def is_autosave(path: Path) -> bool:
+    return path.resolve().parent == folder()
 
 
-def start(document: Document, recovered: Path | None = None) -> Saver:
-    """A saver for a new autosave, or for the one that `document` was `recovered` from."""
-    extra: dict[str, Any] = {"process": _identity(psutil.Process())}
-    # Labels in a zarr folder are edited in place, and may be far too large to copy.
-    if root := getattr(getattr(document.labels, "store", None), "root", None):
-        extra["labels in place"] = str(Path(root).resolve() / document.labels.path)
-    path = recovered or folder() / f"{uuid.uuid4().hex}{SUFFIX}"
-    _open_here.add(path)
-    return Saver(document, path, resume=recovered is not None, extra=extra)
+def _owner_lock(path: Path) -> FileLock:
+    """Held while the work is open. The system frees it if the process dies."""
+    return FileLock(path / ".open", blocking=False, thread_local=False)
 
 
-def release(path: Path) -> None:
-    """Let an autosave be offered for recovery, though this process still runs."""
-    _open_here.discard(path)
+class Autosave(Saver):
+    """A new autosave, or the one that `document` has just been `recovered` from."""
+
+    def __init__(self, document: Document, recovered: Path | None = None) -> None:
+        path = recovered or folder() / f"{uuid.uuid4().hex}{SUFFIX}"
+        path.mkdir(parents=True, exist_ok=True)
+        self._owner = _owner_lock(path)
+        try:
+            self._owner.acquire()
+        except Timeout:
+            raise ValueError("That work is open in another window.") from None
+        self.project: Path | None = None
+        """The user's own folder for this work."""
+        if recovered and (project := read_manifest(path).get("project")):
+            self.project = Path(project["path"])
+            document.revisions[self.project] = project["revision"]
+        super().__init__(document, path, resume=recovered is not None, extra=self._description)
+
+    def _description(self) -> dict[str, Any]:
+        doc, extra = self.document, dict[str, Any]()
+        if self.project:
+            known = doc.revisions.get(self.project)
+            extra["project"] = {"path": str(self.project), "revision": known}
+        if stored := zarr_folder(doc.labels):  # these may be far too large to copy
+            extra["labels in place"] = str(stored)
+        return extra
+
+    def _write(self, blocks: Pixels, snapshot: Snapshot | None) -> None:
+        if snapshot is not None:
+            index = self.document.label_index
+            # Labels in place may take long to count, and are being counted already.
+            ids = index.known_ids() if "labels in place" in snapshot.header else index.table().ids
+            stroked = (state.label for state in snapshot.objects if state.record.strokes)
+            snapshot.header["object count"] = len({*ids.tolist(), *stroked})
+        super()._write(blocks, snapshot)
+
+    def close(self) -> None:
+        """It is then offered for recovery."""
+        super().close()
+        self._owner.release()
 
 
 def discard(path: Path) -> None:
@@ -50,25 +81,35 @@ def discard(path: Path) -> None:
 class Leftover(NamedTuple):
     time: datetime
     path: Path
-    kind: str
-    image_name: str
+    manifest: dict[str, Any]
+
+    @property
+    def summary(self) -> str:
+        project, count = self.manifest.get("project"), self.manifest.get("object count")
+        parts = [
+            f"Unsaved work on {self.manifest['image'].get('name', 'an image')}",
+            f"with {count} object{'s' * (count != 1)}" if count else "",
+            f"for {project['path']}" if project else "",
+            f"from {self.time:%d %b %H:%M}.",
+        ]
+        return ", ".join(filter(None, parts))
+
+    def discard(self) -> None:
+        """Labels in place keep what was done to them, but for half a step."""
+        if (stored := self.manifest.get("labels in place")) and Path(stored).is_dir():
+            import zarr  # slow to import
+
+            if journal := Journal.of(zarr.open_array(stored, mode="r+")):
+                journal.take_back_unfinished()
+        discard(self.path)
 
 
 def leftovers() -> list[Leftover]:
     """The autosaves that nobody has open, newest first."""
     found = []
-    for path in set(folder().glob(f"*{SUFFIX}")) - _open_here:
-        with suppress(ValueError):  # never completed, or from a newer release
-            manifest = read_manifest(path)
-            if not _runs_elsewhere(manifest.get("process", [0])):
-                time = datetime.fromtimestamp((path / MANIFEST).stat().st_mtime)
-                found.append(
-                    Leftover(time, path, manifest["kind"], manifest["image"].get("name", ""))
-                )
+    for manifest in folder().glob(f"*{SUFFIX}/{MANIFEST}"):
+        # It may be open, just discarded, or from a newer release.
+        with suppress(OSError, ValueError), _owner_lock(manifest.parent):
+            time = datetime.fromtimestamp(manifest.stat().st_mtime)
+            found.append(Leftover(time, manifest.parent, read_manifest(manifest.parent)))
     return sorted(found, reverse=True)
-
-
-def _runs_elsewhere(identity: list[Any]) -> bool:
-    with suppress(psutil.Error):
-        return identity[0] != os.getpid() and _identity(psutil.Process(identity[0])) == identity
-    return False

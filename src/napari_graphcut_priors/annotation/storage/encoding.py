@@ -6,14 +6,11 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from ...base import boxes
-from ...base.planes import Position
 from ...methods.common.result import Patch
 from ...methods.common.settings import Settings
-from ..document.records import SAVED_FIELDS, Followed, Record
+from ..document.records import SAVED_FIELDS, Followed, ObjectState, Record
 from ..document.state import SAVED_KEYS, SAVED_SETTINGS, Key
 from ..document.strokes import PlaneStrokes, Stroke
-
-SavedObject = tuple[int, Record, dict[Position, Followed]]
 
 
 def encode_argument(value: Any) -> Any:
@@ -22,7 +19,9 @@ def encode_argument(value: Any) -> Any:
         points, inks = value.points.T.tolist(), value.inks.tolist()
         return {"stroke": {"points": points, "inks": inks, "axes": value.axes}}
     if isinstance(value, Settings):
-        return {"settings": [SAVED_SETTINGS[type(value)], value.model_dump(mode="json")]}
+        return {"settings": [SAVED_SETTINGS[type(value)], _fields(value)]}
+    if isinstance(value, ObjectState):
+        return {"object": encode_object(value)}
     if isinstance(value, dict):
         return {"keywords": {name: encode_argument(part) for name, part in value.items()}}
     if isinstance(value, tuple | list):
@@ -36,11 +35,18 @@ def decode_argument(value: Any) -> Any:
             return Stroke(np.array(points, np.intp).T, np.array(inks), tuple(axes))
         case {"settings": [name, values]}:
             return decode_settings(name, values)
+        case {"object": saved}:
+            return decode_object(saved)
         case {"keywords": keywords}:
             return {name: decode_argument(part) for name, part in keywords.items()}
         case list():
             return tuple(map(decode_argument, value))
     return value
+
+
+def _fields(settings: Settings) -> dict[str, Any]:
+    """Not in pydantic's JSON mode, which refuses the NumPy numbers that `model_copy` lets in."""
+    return settings.model_dump(warnings=False)
 
 
 def decode_settings(name: str, values: dict[str, Any]) -> Settings:
@@ -59,9 +65,7 @@ def encode_state(state: dict[Any, Any]) -> dict[str, Any]:
             if key in state
         },
         "settings": {
-            name: state[kind].model_dump(mode="json")
-            for kind, name in SAVED_SETTINGS.items()
-            if kind in state
+            name: _fields(state[kind]) for kind, name in SAVED_SETTINGS.items() if kind in state
         },
     }
 
@@ -70,7 +74,7 @@ def decode_value(key: Key[Any], saved: Any) -> Any:
     return TypeAdapter(key.type).validate_python(saved)
 
 
-def encode_object(entry: SavedObject) -> dict[str, Any]:
+def encode_object(entry: ObjectState) -> dict[str, Any]:
     label, record, followed = entry
     return {
         "id": label,
@@ -80,7 +84,7 @@ def encode_object(entry: SavedObject) -> dict[str, Any]:
                 "plane": plane.position,
                 "points": plane.points.T.tolist(),
                 "inks": plane.inks.tolist(),
-                "boxes": [_corners(box) for box in plane.boxes],
+                "boxes": [boxes.corners(box) for box in plane.boxes],
                 "solved": plane.solved,
                 "base": plane.base and plane.base.packed(),
                 "followed": plane.followed,
@@ -88,23 +92,25 @@ def encode_object(entry: SavedObject) -> dict[str, Any]:
             for plane in record.strokes
         ],
         "followed": [
-            {"plane": at, "box": _corners(box), "confidence": confidence, "direction": direction}
+            {
+                "plane": at,
+                "box": boxes.corners(box),
+                "confidence": confidence,
+                "direction": direction,
+            }
             for at, (box, confidence, direction) in followed.items()
         ],
     }
 
 
-def decode_object(saved: dict[str, Any]) -> SavedObject:
+def decode_object(saved: dict[str, Any]) -> ObjectState:
     fields = {field: saved[name] for field, name in SAVED_FIELDS.items() if name in saved}
     followed = {
         tuple(f["plane"]): Followed(boxes.between(*f["box"]), f["confidence"], f["direction"])
         for f in saved["followed"]
     }
-    return saved["id"], Record(**fields, strokes=tuple(map(_strokes, saved["strokes"]))), followed
-
-
-def _corners(box: boxes.Box) -> list[list[int]]:
-    return [boxes.starts(box).tolist(), boxes.stops(box).tolist()]
+    record = Record(**fields, strokes=tuple(map(_strokes, saved["strokes"])))
+    return ObjectState(saved["id"], record, followed)
 
 
 def _strokes(saved: dict[str, Any]) -> PlaneStrokes:

@@ -1,14 +1,14 @@
 """Painting classes: each ink is one, and the whole plane follows from the strokes on it."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
 
 from ...base import boxes
-from ...base.planes import Plane, Position, free_axes
+from ...base.planes import Plane, Position, extent, free_axes
 from ...methods.common.marks import Marks
 from ...methods.common.result import Patch
 from ..document.document import Document
@@ -137,7 +137,7 @@ class ClassPainter(Tool):
         moved = {old: new for old, new in new_ids.items() if old != new}
         with doc.step():
             records, strokes = {k: doc.record(k) for k in before}, self._strokes()
-            for box in map(doc.blocks.box, doc.blocks.touching()):
+            for box in map(doc.blocks.box, sorted(doc.label_index.filled())):
                 values = np.array(doc.labels[box])
                 if values.any():
                     self._write([Patch(box, values == old, new) for old, new in moved.items()])
@@ -196,6 +196,10 @@ class ClassPainter(Tool):
                 self._store({key: s for key, s in strokes if len(s.inks) or not s.solved})
 
         self._solve(self._strokes(), apply)
+
+    def _unfinished(self) -> tuple[Collection[int], list[boxes.Box] | None]:
+        places = [extent(scope, self.document.shape) for scope in self._outdated(self._strokes())]
+        return range(1, self.count + 1) if places else (), places
 
     def _outdated(self, strokes: StrokesByPlane) -> list[Position]:
         return list(dict.fromkeys(self.scope(s.position) for s in strokes.values() if not s.solved))

@@ -140,7 +140,7 @@ class RegionPainter(ClassPainter):
                 doc.set_settings(after)
                 self._outdate()
                 if before.in_3d > after.in_3d and len(doc.shape) == 3 and self.visible_strokes():
-                    blocks = map(doc.blocks.box, doc.blocks.touching())
+                    blocks = map(doc.blocks.box, sorted(doc.label_index.filled()))
                     self._write([Patch(box, np.array(True), 0) for box in blocks])
 
 

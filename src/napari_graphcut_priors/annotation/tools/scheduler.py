@@ -28,6 +28,8 @@ class Job:
     """Whether a later command may cancel it instead of waiting for it."""
     resumable: bool = False
     """Whether undo may cancel it even so, because settling would start it again."""
+    dispensable: bool = False
+    """Whether quitting may cancel it, because it holds no work of the user's."""
     on_error: Command = lambda: None
     cancelled: threading.Event = field(default_factory=threading.Event)
 
@@ -50,6 +52,7 @@ class Scheduler:
         self._commands: deque[tuple[Command, Haste, Any]] = deque()
         self._running: tuple[Job, futures.Future] | None = None
         self._reports: deque[Command] = deque()
+        self._soon: deque[Command] = deque()
         self._preview: Command | None = None
         self._previewing = self._pumping = self._was_busy = False
 
@@ -60,6 +63,10 @@ class Scheduler:
     @property
     def has_gestures(self) -> bool:
         return any(cause for *_, cause in self._commands)
+
+    @property
+    def reporting(self) -> bool:
+        return bool(self._reports)
 
     def queue(self, command: Command, *, after_result: bool = False, undoes: bool = False) -> None:
         """Run `command` in its turn. With `after_result`, even a replaceable job finishes first."""
@@ -76,6 +83,11 @@ class Scheduler:
     def alongside(self, command: Command) -> None:
         """Run `command` straight after those queued so far, whatever job they have started."""
         self._commands.append((command, "alongside", None))
+        self.wake()
+
+    def soon(self, command: Command) -> None:
+        """From any thread: run `command` ahead of those queued, whatever job runs."""
+        self._soon.append(command)
         self.wake()
 
     def preview(self, command: Command) -> None:
@@ -138,6 +150,17 @@ class Scheduler:
             futures.wait([self._running[1]], timeout=min(left, 0.05))
             self.pump()
 
+    def finish(self) -> None:
+        """Before quitting: do all that was asked for, but for a run that a save can resume."""
+        self._preview = None
+        self.pump()
+        while self._commands or self._reports or self._running:
+            if self._running and not self._commands:
+                job = self._running[0]
+                if job.dispensable or self._previewing or (job.resumable and not job.replaceable):
+                    self.stop()
+            self.wait(0.05)
+
     def abort(self) -> None:
         """Drop all work."""
         self._commands.clear()
@@ -148,6 +171,8 @@ class Scheduler:
         done = self._running and self._running[1].done()  # first: it reports nothing after that
         if self._reports:
             return self._reports.popleft()
+        if self._soon:
+            return self._soon.popleft()
         if done:
             return self._finish
         if self._commands and self._commands[0][1] == "alongside":

@@ -3,10 +3,12 @@
 import functools
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, ClassVar, TypeVar
 
+from ...base.boxes import Box
 from ...methods.common.settings import Settings
+from ..document.cancelling import log_cancel
 from ..document.document import Document
 from ..document.gestures import Gesture
 from ..document.strokes import PlaneStrokes, Stroke
@@ -90,6 +92,17 @@ class Tool(ABC):
     def cancel(self) -> None:
         """Stop the present job. What it has shown so far stays."""
         self.scheduler.stop()
+        doc = self.document
+        doc.drop_preview()
+        labels, places = self._unfinished()
+        if labels and not doc.halted:
+            with doc.amendment():
+                log_cancel(doc, labels, places)
+
+    def _unfinished(self) -> tuple[Collection[int], list[Box] | None]:
+        """The objects whose outlines are yet to change, and where; None for anywhere."""
+        records = self.document.records.items()
+        return [k for k, record in records if not all(s.solved for s in record.strokes)], None
 
     @gesture("configure")
     def configure(self, settings: Settings) -> None:

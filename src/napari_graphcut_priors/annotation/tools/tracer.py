@@ -129,7 +129,7 @@ class Tracer(Tool):
 
     @gesture("keep_followed")
     def keep_followed(self, *planes: Position) -> None:
-        """What stands for `cancel` in a replay: drop the outlines that the run had not reached."""
+        """A Cancel, as format 1 logs it: drop the outlines that the run had not reached."""
         self.scheduler.queue(lambda: self.tracker.keep_only(planes), after_result=True)
 
     @gesture("accept")

@@ -16,8 +16,8 @@ from ...methods.common.result import Patch, Stop
 from ...methods.common.settings import EMSettings, PropagateSettings
 from ...methods.propagate.api import Keys, follower_for, key_outlines, reachable, sweep
 from ...methods.propagate.sweep import Found
+from ..document.cancelling import log_cancel
 from ..document.document import Document
-from ..document.gestures import Gesture
 from ..document.records import Followed
 from ..document.state import CURRENT, TO_FOLLOW, Direction, Run
 from ..document.strokes import BACKGROUND_INK, PlaneStrokes
@@ -131,7 +131,7 @@ class Tracker:
         doc = self.document
         with doc.amendment():
             if self.pending:
-                doc.log(Gesture("cells", "keep_followed", tuple(doc.followed[doc.current]), {}))
+                log_cancel(doc, {k for run in self.pending for k in run.labels or [doc.current]})
             doc.set(TO_FOLLOW, ())
 
     def keep_only(self, planes: Iterable[Position]) -> None:

@@ -1,6 +1,7 @@
 """A list in which classes are added, named, ordered and picked, and a panel built around it."""
 
 from typing import Any, ClassVar, TypeVar
+from weakref import ref
 
 from napari import layers
 from napari.components import ViewerModel
@@ -12,6 +13,7 @@ from qtpy.QtWidgets import QListWidget, QListWidgetItem
 from ...annotation.tools.classes import MAX_CLASSES, ClassPainter
 from ..panels.keys import Key
 from ..panels.panel import Panel
+from ..viewer.workspace import Workspace
 
 T = TypeVar("T", bound=ClassPainter)
 
@@ -110,8 +112,8 @@ class ClassPanel(Panel[T]):
         assert self.workspace is not None
         names, labels = self.tool.names, self.workspace.labels
         colours = [tuple(map(float, labels.get_color(k)[:3])) for k in range(1, len(names) + 1)]
-        if self._colours != (self.workspace, colours):
-            self._colours = self.workspace, colours
+        if self._colours != (ref(self.workspace), colours):
+            self._colours = ref(self.workspace), colours
             inks = {k: (*colour, 1.0) for k, colour in enumerate(colours, 1)}
             self.workspace.canvas.set_colours(inks)
         self.classes.show_classes(names, colours)
@@ -120,12 +122,22 @@ class ClassPanel(Panel[T]):
     def open(self, image: layers.Image, labels: layers.Labels | None) -> None:
         before = self.workspace
         super().open(image, labels)
-        if labels is None and self.workspace is not None and self.workspace is not before:
+        if labels is None and self.workspace is not before:
+            self._dress()
+
+    def adopt(self, workspace: Workspace) -> None:
+        super().adopt(workspace)
+        self._dress()
+
+    def _dress(self) -> None:
+        if self.workspace is None:
+            return
+        if not self.workspace.document.appearance:  # else it was saved with a name and colours
             self.workspace.labels.name = self.layer_name
             self.workspace.labels.colormap = CyclicLabelColormap(colors=["transparent", *_COLOURS])
             self.workspace.labels.opacity = 0.3
-            self.workspace.canvas.layer.brush_size = self.brush_size
-            self.refresh()
+        self.workspace.canvas.layer.brush_size = self.brush_size
+        self.refresh()
 
     def _show_ink(self) -> None:
         if self.workspace is not None:

@@ -34,7 +34,7 @@ class ObjectModel(QAbstractTableModel):
 
     def show(self, tool: Tool, counts: Counts) -> None:
         same_rows = self._counts is not None and np.array_equal(counts.ids, self._counts.ids)
-        if same_rows and tool is self._tool:  # keep the selection, and any open editor
+        if same_rows and tool is self._tool and len(counts.ids):  # keep the selection and editor
             self._counts = counts
             self.dataChanged.emit(
                 self.index(0, 0), self.index(len(self._rows) - 1, len(COLUMNS) - 1)
@@ -42,6 +42,11 @@ class ObjectModel(QAbstractTableModel):
         else:
             self._tool, self._counts = tool, counts
             self.sort(*self._sorting)
+
+    def clear(self) -> None:
+        self.beginResetModel()
+        self._tool, self._counts, self._rows = None, None, np.empty(0, np.intp)
+        self.endResetModel()
 
     def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
         self._sorting, counts = (column, order), self._counts
@@ -169,10 +174,14 @@ class ObjectList(QTableView):
             tool, self._counting = self.panel.tool, True
             count: Any = tool.document.label_index.table
             slots: Any = {
-                "returned": partial(self.objects.show, tool),
+                "returned": partial(self._show, tool),
                 "finished": self._on_counted,
             }
             create_worker(count, _connect=slots)
+
+    def _show(self, tool: Tool, counts: Counts) -> None:
+        if self.panel.workspace is not None and self.panel.tool is tool:
+            self.objects.show(tool, counts)
 
     def _on_counted(self) -> None:
         self._counting = False

@@ -305,6 +305,7 @@ class Panel(QWidget, Generic[T]):
                 (doc.scheduler.busy_changed, self._on_busy),
                 (doc.scheduler.progressed, self.footer.show_progress),
                 (workspace.save_controller.notice, self.say),
+                (workspace.closed, self._on_closed),
                 (workspace.painted, self._forget_message),
                 (workspace.brush_changed, self._show_ink),
                 (workspace.canvas.picked, self._on_picked),
@@ -312,12 +313,17 @@ class Panel(QWidget, Generic[T]):
             )
         if self.workspace not in (None, workspace):
             self._release()
+            self.objects.objects.clear()
         self.workspace, self._message, self._busy = workspace, "", False
         if workspace is not None:
             workspace.canvas.layer.name = f"{self.layer_name} strokes"
             self.activate()
             self.paint_with(OBJECT_INK)
             self._on_changed()
+
+    def _on_closed(self) -> None:
+        self._attach(None)
+        self._show_choices()
 
     def _release(self) -> None:
         if self.workspace is not None and self.workspace.tool is self.tool:

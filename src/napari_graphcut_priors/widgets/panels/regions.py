@@ -1,5 +1,6 @@
 """The panel that segments any image by appearance, with priors and templates."""
 
+import weakref
 from collections.abc import Callable
 
 import numpy as np
@@ -42,7 +43,7 @@ class RegionsPanel(ClassPanel[RegionPainter]):
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
         self.overlay: layers.Labels | None = None
-        self._drawn: tuple[Workspace | None, list[Patch]] = None, []
+        self._drawn: tuple[Callable[[], Workspace | None], list[Patch]] = lambda: None, []
         self.classes.setMaximumHeight(5 * self.fontMetrics().lineSpacing())
         self.source_picker = layer_picker(
             self.viewer,
@@ -127,7 +128,7 @@ class RegionsPanel(ClassPanel[RegionPainter]):
         """Show the aligned templates or the parts, in a layer that is only for looking at."""
         workspace, (owner, before) = self.workspace, self._drawn
         assert workspace is not None
-        if owner is workspace and list(map(id, patches)) == list(map(id, before)):
+        if owner() is workspace and list(map(id, patches)) == list(map(id, before)):
             return
         if self.overlay is not None and (
             owner is not workspace or self.overlay not in self.viewer.layers
@@ -135,7 +136,7 @@ class RegionsPanel(ClassPanel[RegionPainter]):
             if self.overlay in self.viewer.layers:
                 self.viewer.layers.remove(self.overlay)
             self.overlay, before = None, []
-        self._drawn = workspace, patches
+        self._drawn = weakref.ref(workspace), patches
         if self.overlay is None and patches:
             data, ink = blank(workspace.document.shape, np.uint8), workspace.ink
             place = placement(workspace.labels)

@@ -16,8 +16,10 @@ from ...base.boxes import Box
 from ...base.planes import Position
 from ...image.channels import Channels, levels_of
 from ...image.geometry import Geometry, letters
+from ..controls.parts import Connections
 from .layer_choices import Choices, completed
 
+_GUARDED = "graphcut-priors guards removal"
 PLACEMENT = ("scale", "translate", "rotate", "shear", "affine", "units", "axis_labels")
 IMAGE_EVENTS = ("data", "metadata", *PLACEMENT)
 """After any of these, `image_of` may give another answer."""
@@ -26,6 +28,26 @@ IMAGE_EVENTS = ("data", "metadata", *PLACEMENT)
 def unwrapped(proxy: Any) -> Any:
     """The object behind the proxy that napari hands to plugins."""
     return getattr(proxy, "__wrapped__", proxy)
+
+
+def main_window(viewer: Any) -> Any:
+    """None for a viewer that has no window."""
+    return getattr(getattr(viewer, "window", None), "_qt_window", None)
+
+
+def guard_layer_removal(viewer: Any) -> None:
+    """Keep napari from crashing when it next draws after a layer was removed.
+
+    It frees the layer's OpenGL objects in whichever context is current, and after a repaint of
+    the window that is Qt's own.
+    """
+    if (window := main_window(viewer)) and not window.property(_GUARDED):
+        window.setProperty(_GUARDED, True)
+        canvas, events = viewer.window._qt_viewer.canvas.native, viewer.layers.events
+        Connections(canvas).add(
+            (events.removing, lambda: canvas.makeCurrent()),
+            (events.removed, lambda: canvas.makeCurrent()),
+        )
 
 
 def finest(layer: layers.Layer) -> Any:
@@ -127,7 +149,7 @@ def colours_of(layer: layers.Labels, ids: list[int]) -> np.ndarray:
 
 def shown_axes(layer: layers.Layer) -> tuple[int, ...]:
     """The layer's axes that are on the screen, in the screen's order."""
-    return tuple(layer._slice_input.displayed)
+    return tuple(map(int, layer._slice_input.displayed))
 
 
 def shown_box(layer: layers.Layer) -> Box:

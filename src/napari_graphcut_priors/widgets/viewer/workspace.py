@@ -1,5 +1,6 @@
 """One annotation, tied to its layers in a viewer. Panels that pick the same labels share it."""
 
+import gc
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -9,12 +10,16 @@ import numpy as np
 import psygnal
 from napari import layers
 from napari.components import ViewerModel
+from napari.utils.notifications import show_warning
 from numpy.typing import ArrayLike
-from qtpy.QtCore import QObject, Qt, Signal
+from qtpy.QtCore import QObject, Qt, QTimer, Signal
+from qtpy.QtWidgets import QFileDialog
 
 from ...annotation.document.document import Document
 from ...annotation.document.state import HIGHEST
 from ...annotation.document.strokes import OBJECT_INK, PlaneStrokes, Stroke
+from ...annotation.storage.archive import SUFFIX
+from ...annotation.storage.saver import Saver
 from ...annotation.tools.classes import MAX_CLASSES
 from ...annotation.tools.tool import Tool
 from ...annotation.tools.warmup import warm_up
@@ -23,26 +28,30 @@ from ...base.boxes import Box
 from ...base.masks import eroded
 from ...base.planes import Position, crosses, extent, free_axes
 from ...methods.common.result import Patch
-from ..controls.parts import delayed
+from ..controls.parts import Connections, delayed
+from . import appearance
 from .canvas import HIGHLIGHT_INK, Canvas, stroke_of
 from .napari_layers import (
     IMAGE_EVENTS,
     check_same_grid,
     dabs,
+    guard_layer_removal,
     image_of,
     is_writable,
     placement,
     redraw,
     shown_axes,
     shown_plane,
+    to_data,
+    to_world,
     unfinished_stroke,
 )
+from .quitting import EndWatcher
 from .save_controller import SaveController
 
 T = TypeVar("T", bound=Tool)
 
 _ATTRIBUTE, _CANVAS = "_graphcut_priors_workspace", "_graphcut_priors_canvas"
-_OPEN: "list[Workspace]" = []
 
 
 class ReadOnly(ValueError):
@@ -54,16 +63,19 @@ class _Bell(QObject):
 
     rung = Signal()
 
-    def __init__(self, answer: Callable[[], None]) -> None:
-        super().__init__()
-        self._answer = answer
+    def __init__(self, parent: QObject, answer: Callable[[], None]) -> None:
+        super().__init__(parent)
+        self.answer = answer
         self.rung.connect(self._on_rung, Qt.ConnectionType.QueuedConnection)
 
     def _on_rung(self) -> None:
-        self._answer()
+        self.answer()
 
 
 class Workspace:
+    """It is open until its window ends, or until no panel uses it and its labels are removed."""
+
+    closed = psygnal.Signal()
     painted = psygnal.Signal()
     brush_changed = psygnal.Signal()
 
@@ -87,35 +99,52 @@ class Workspace:
             self.labels = layers.Labels(
                 doc.labels, name="Objects", opacity=0.45, **placement(image)
             )
-        self.document, self.save_controller = doc, SaveController(doc, saved_at)
-        _OPEN.append(self)
+            appearance.dress(self.labels, doc.appearance)
+        guard_layer_removal(viewer)
+        self._life = EndWatcher(viewer, self.close)
+        try:
+            self.document, self.save_controller = doc, SaveController(doc, saved_at, self._life)
+        except Exception:
+            self._life.stop()
+            raise
+        self.save_controller.failed.connect(show_warning)  # the next stroke clears the status line
+        self._listening, self._of_image = Connections(self._life), Connections(self._life)
         setattr(self.labels, _ATTRIBUTE, self)
         self.tool: Tool | None = None
         self._tools: dict[type[Tool], Any] = {}
-        self._bell = _Bell(doc.scheduler.pump)
+        self._bell = _Bell(self._life, doc.scheduler.pump)
         doc.scheduler.wake = self._bell.rung.emit
 
         self.canvas = Canvas(doc.shape, image, self._on_drag, self._on_release)
         setattr(self.canvas.layer, _CANVAS, True)
-        self.image = image
+        # napari may be about to do the same to each layer, or to put a layer back.
+        self._place_later = delayed(self._life, 0, self._place_like_image)
+        self._review_later = delayed(self._life, 0, self._close_if_abandoned)
         self.set_image(image)
         for layer in (self.labels, self.canvas.layer):
             layer.undo, layer.redo = doc.undo, doc.redo
         self._awaiting_click: Callable[[], None] | None = None
         self.canvas.layer.mouse_drag_callbacks.append(self._on_mouse)
         brush = self.canvas.layer.events
-        for emitter in (brush.mode, brush.selected_label, viewer.layers.selection.events.active):
-            emitter.connect(self._on_brush)
-        brush.set_data.connect(self._on_canvas_reloaded)
-        self.labels.events.paint.connect(self._on_hand_paint)
-        self.labels.events.data.connect(self._on_labels_data)
-        doc.pixels_changed.connect(self._redraw)
-        doc.labels_replaced.connect(self._on_labels_widened)
-        doc.changed.connect(self._show_strokes)
         self._highlight: tuple[PlaneStrokes, ...] = ()
-        self._fade = delayed(self._bell, 600, lambda: self._outline([]))
-        doc.corrected.connect(self._on_corrected)
-        doc.sketched.connect(self._outline)
+        self._fade = delayed(self._life, 600, self._end_highlight)
+        self._listening.add(
+            (brush.mode, self._on_brush),
+            (brush.selected_label, self._on_brush),
+            (brush.set_data, self._on_canvas_reloaded),
+            (viewer.layers.selection.events.active, self._on_brush),
+            (viewer.layers.events.removed, self._on_layer_removed),
+            (self.labels.events.paint, self._on_hand_paint),
+            (self.labels.events.data, self._on_labels_data),
+            *((getattr(self.labels.events, name), self._on_dressed) for name in appearance.EVENTS),
+            (doc.pixels_changed, self._redraw),
+            (doc.labels_replaced, self._on_labels_widened),
+            (doc.changed, self._show_strokes),
+            (doc.corrected, self._on_corrected),
+            (doc.sketched, self._outline),
+        )
+        if not self._follows_image:
+            self._on_dressed()
         doc.scheduler.wake()
 
     @staticmethod
@@ -130,15 +159,45 @@ class Workspace:
     def all_in(viewer: ViewerModel) -> "list[Workspace]":
         return [workspace for layer in viewer.layers if (workspace := Workspace.of(layer))]
 
-    @staticmethod
-    def made_for(viewer: ViewerModel) -> "list[Workspace]":
-        """All that are open, with or without their layers."""
-        return [workspace for workspace in _OPEN if workspace.viewer is viewer]
-
     def close(self) -> None:
-        _OPEN.remove(self)
+        """Finish the work, save it, and let go of everything."""
+        self.tool = None
+        self.closed.emit()
+        self._listening.clear()
+        self._of_image.clear()
+        for timer in self._life.findChildren(QTimer):
+            timer.stop()
+        self.document.scheduler.wake = self._bell.answer = lambda: None
+        error = self.save_controller.close()
         self.document.scheduler.abort()
-        self.save_controller.close()
+        self._life.stop()
+        for name in (_ATTRIBUTE, "undo", "redo"):
+            delattr(self.labels, name)
+        if error is not None:
+            self._rescue(error)
+
+    def _rescue(self, error: Exception) -> None:
+        """The last chance for work that could not be autosaved."""
+        while True:
+            title = f"{self.labels.name} could not be saved ({error}). Save it elsewhere"
+            if not (name := QFileDialog.getSaveFileName(None, title, f"rescued{SUFFIX}")[0]):
+                return
+            try:
+                Saver(self.document, Path(name.removesuffix(SUFFIX) + SUFFIX)).flush()
+                return
+            except (ValueError, OSError) as again:
+                error = again
+
+    def _on_layer_removed(self) -> None:
+        self._review_later.start()
+
+    def _close_if_abandoned(self) -> None:
+        if self.tool is None and self.labels not in self.viewer.layers:
+            if self.canvas.layer in self.viewer.layers:
+                self.viewer.layers.remove(self.canvas.layer)
+            if not self.is_untouched:  # layers refer to themselves, and may be large
+                self._life.destroyed.connect(lambda: QTimer.singleShot(100, gc.collect))
+            self.close()
 
     def tool_of(self, kind: type[T]) -> T:
         if kind not in self._tools:
@@ -149,14 +208,15 @@ class Workspace:
     def use(self, tool: Tool | None) -> None:
         """Send strokes to `tool` from now on."""
         self.tool = tool
+        self._review_later.start()
         self.brush_changed.emit()
         self._show_strokes()
 
     def set_image(self, image: layers.Image) -> None:
         check_same_grid(image, self.labels)
+        self._of_image.clear()
         for name in IMAGE_EVENTS:
-            getattr(self.image.events, name).disconnect(self._on_image_changed)
-            getattr(image.events, name).connect(self._on_image_changed)
+            self._of_image.add((getattr(image.events, name), self._on_image_changed))
         self.image, self.document.image = image, image_of(image)
 
     def show_layers(self) -> None:
@@ -215,14 +275,14 @@ class Workspace:
 
     def go_to(self, point: ArrayLike) -> None:
         """Show the slice through a point of the data, centred on it."""
-        world, dims = self.labels.data_to_world(point), self.viewer.dims
+        world, dims = to_world(self.viewer, self.labels, point), self.viewer.dims
         for axis, value in enumerate(world, dims.ndim - len(world)):
             if axis not in dims.displayed:
                 dims.set_point(axis, value)
         self.viewer.scene.camera.center = [world[axis - dims.ndim] for axis in dims.displayed]
 
     def label_under_cursor(self) -> int:
-        point = self.labels.world_to_data(self.viewer.cursor.position)
+        point = to_data(self.viewer, self.labels, self.viewer.cursor.position)
         at = tuple(round(float(coordinate)) for coordinate in point)
         inside = all(0 <= i < n for i, n in zip(at, self.document.shape, strict=True))
         return int(self.document.labels[at]) if inside else 0
@@ -266,6 +326,9 @@ class Workspace:
         if self._highlight:
             self._fade.start()
 
+    def _end_highlight(self) -> None:
+        self._outline([])
+
     def _outline(self, patches: list[Patch]) -> None:
         """Draw their edges on the shown plane, among the strokes."""
         self._fade.stop()
@@ -303,10 +366,16 @@ class Workspace:
 
     def _on_labels_data(self) -> None:
         if self.labels.data is not self.document.labels:
-            self.document.adopt(self.labels.data)
+            self.document.replace_array(self.labels.data)
+
+    def _on_dressed(self) -> None:
+        self.document.appearance = appearance.appearance_of(self.labels)
 
     def _on_image_changed(self) -> None:
         self.document.image = image_of(self.image)
+        self._place_later.start()
+
+    def _place_like_image(self) -> None:
         if self.image.ndim == self.labels.ndim:
             for layer in [self.canvas.layer, self.labels][: 1 + self._follows_image]:
                 for name, value in placement(self.image).items():
