@@ -3,8 +3,9 @@
 import numpy as np
 from drawings import LEFT, RIGHT, iou, tubes, two_cells
 from driver import SHIFT, QPoint, Qt, QTest, wait
-from qtpy.QtWidgets import QLabel, QPushButton
+from qtpy.QtWidgets import QPushButton
 
+from napari_graphcut_priors.io.synthetic import em_stack
 from napari_graphcut_priors.widgets.viewer.overlay import borders
 
 IMAGE, LEFT_CELL, RIGHT_CELL = two_cells()
@@ -117,8 +118,8 @@ def test_a_dab_works_or_says_why_not_and_no_control_moves(window):
     z, strokes = window.viewer.dims.current_step[0], panel.workspace.canvas.layer
 
     def places():
-        controls = [*panel.findChildren(QPushButton), panel.findChild(QLabel), panel.objects]
-        return [c.mapTo(panel, QPoint()) for c in controls if c.isVisible()], panel.size()
+        buttons = [button for button in panel.findChildren(QPushButton) if button.isVisible()]
+        return {button.text(): button.mapTo(panel, QPoint()) for button in buttons}
 
     panel.tabs.setCurrentIndex(1)
     wait(100)
@@ -157,3 +158,39 @@ def test_each_click_makes_an_object(window):
     assert (window.labels[LEFT], window.labels[RIGHT]) == (1, 2)
     window.undo()
     assert np.unique(window.labels).tolist() == [0, 1]
+
+
+def test_everything_is_labelled_reviewed_and_accepted_by_keys(window):
+    window.viewer.add_image(em_stack((1, 128, 128), cell_size=40, organelles=False)[0][0])
+    panel = window.open("Objects")
+    window.key("E", SHIFT)
+    first, doc = window.labels.copy(), panel.workspace.document
+    window.until(lambda: len(panel.view.hatching.points))
+    slider = panel.everything.slider
+    slider.setSliderDown(True)
+    slider.setValue(slider.maximum())
+    window.settle()
+    assert (window.labels.max() < first.max(), len(doc.history.done)) == (True, 1)
+    slider.setSliderDown(False)
+    window.settle()
+    window.undo()
+    assert (np.array_equal(window.labels, first), slider.value()) == (True, 0)
+
+    slider.setValue(slider.minimum())
+    window.settle()
+    first = window.labels.copy()
+    window.point_at((20, 20))
+    window.key("N")
+    assert [k for k, r in doc.records.items() if r.status == "done"] == [first[20, 20]]
+    window.key("R", SHIFT)
+    question = panel.review.question
+    assert "?" in panel.status.text()
+    assert len(panel.review.change.points)
+    window.key("Y")
+    box, mask, label = question.patches[0]
+    assert (window.labels[box][mask] == label).all()
+    window.undo()
+    assert np.array_equal(window.labels, first)
+    window.key("N", SHIFT)
+    assert {record.status for record in doc.records.values()} == {"done"}
+    window.until(lambda: not len(panel.view.hatching.points))

@@ -13,11 +13,15 @@ from .document.image import Image
 from .storage.archive import read_gestures, read_manifest
 from .tools.editor import Editor
 from .tools.layering import LayerPainter
+from .tools.proposer import Proposer
 from .tools.regions import RegionPainter
+from .tools.reviewer import Reviewer
 from .tools.tool import Tool
 from .tools.tracer import Tracer
 
-TOOLS = {tool.name: tool for tool in (Tracer, Editor, LayerPainter, RegionPainter)}
+TOOLS = {
+    tool.name: tool for tool in (Tracer, Editor, Proposer, Reviewer, LayerPainter, RegionPainter)
+}
 
 
 def replay(path: Path | str, image: Any, labels: Any = None) -> Document:

@@ -27,7 +27,7 @@ from .history import Change, History, revert
 from .image import Image
 from .journal import Journal
 from .records import Followed, ObjectState, Record
-from .state import CURRENT, HIGHEST, TO_FOLLOW, Key
+from .state import CURRENT, HIGHEST, LAST_PROPOSED, TO_FOLLOW, Key
 
 Filled = Iterable[Block] | None
 """The blocks that may hold labels, if known."""
@@ -98,7 +98,7 @@ class Document:
         if filled is None:
             filled = () if labels is None else filled_blocks(labels, blocks)
         self.label_index = LabelIndex(lambda box: self.labels[box], blocks, filled)
-        for key in (CURRENT, HIGHEST, TO_FOLLOW):
+        for key in (CURRENT, HIGHEST, TO_FOLLOW, LAST_PROPOSED):
             self.state.pop(key, None)
         if labels is not None:
             job = Job(self.label_index.table, self._counted, replaceable=False, dispensable=True)
@@ -299,6 +299,12 @@ class Document:
             self._apply(PixelChange(self._exchange, box, mask, np.array(label, self.labels.dtype)))
             self._note(box, old, np.array([label], np.uint64), from_strokes)
 
+    def write_ids(self, box: Box, mask: np.ndarray, ids: np.ndarray) -> None:
+        """Write the part under `mask` of an array over `box`. No object's record is changed."""
+        if mask.any():
+            self._fit(int((values := ids[mask]).max()))
+            self._apply(PixelChange(self._exchange, box, mask, values.astype(self.labels.dtype)))
+
     def painted_by_hand(self, dabs: list[tuple[Box, np.ndarray, Any, Any]]) -> None:
         """Record what another brush has written: each box, mask, old values and new values."""
         self.scheduler.interrupt()
@@ -351,6 +357,8 @@ class Document:
         for label in () if from_strokes else {*np.unique(old).tolist(), *np.unique(new).tolist()}:
             for position in [at for at in self.followed.get(label, ()) if crosses(at, box)]:
                 self.set_followed(label, position, None)
+            if self.record(label).confidence is not None:
+                self.update(label, confidence=None)
             strokes = self.record(label).strokes
             if any(plane.crosses(box) for plane in strokes):
                 self.update(label, strokes=tuple(s for s in strokes if not s.crosses(box)))

@@ -88,6 +88,11 @@ class Image:
         ]
         return max(ranked)[-1] if ranked else None
 
+    def volume_through(self, plane: Position) -> Position:
+        """The plane with the axis that objects are followed along, if there is one."""
+        axis = self.followed_axis(plane) if len(free_axes(plane)) < 3 else None
+        return tuple(None if a == axis else held for a, held in enumerate(plane))
+
     def arguments(self, position: Position) -> dict[str, Any]:
         """`image`, `spacing` and `channel_axis` for a segmenter, on the free axes of `position`."""
         array = Rescaled(self.array, self.levels) if self.levels else self.array

@@ -7,7 +7,7 @@ from ...base.boxes import Box
 from ...base.planes import Position
 from .strokes import PlaneStrokes
 
-Status = Literal["in progress", "done", "flagged"]
+Status = Literal["in progress", "done", "flagged", "proposed"]
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,8 @@ class Record:
     name: str = ""
     status: Status = "in progress"
     class_name: str = ""
+    confidence: float | None = None
+    """Of a proposal, until the user changes its pixels."""
     strokes: tuple[PlaneStrokes, ...] = ()
 
     @property
@@ -22,7 +24,12 @@ class Record:
         return sum(plane.nbytes for plane in self.strokes)
 
 
-SAVED_FIELDS = {"name": "name", "status": "status", "class_name": "class"}
+SAVED_FIELDS = {
+    "name": "name",
+    "status": "status",
+    "class_name": "class",
+    "confidence": "confidence",
+}
 """Each plain field of a record, with its name in users' files."""
 
 

@@ -5,6 +5,7 @@ from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from ...base.planes import Position
 from ...methods.common.settings import EditSettings, EMSettings, Settings
+from ...methods.dense.settings import DenseSettings
 from ...methods.layers.settings import LayersSettings
 from ...methods.regions.settings import RegionsChoices
 
@@ -40,17 +41,32 @@ class Run(NamedTuple):
         return (*self.position[: self.axis], z, *self.position[self.axis + 1 :])
 
 
+class Proposed(NamedTuple):
+    """Where everything was labelled: a box in the free axes of `position`."""
+
+    position: Position
+    corners: tuple[tuple[int, ...], tuple[int, ...]]
+    first: int
+    """The lowest id that its proposals may have."""
+
+
+SavedAnswer = tuple[str, tuple[tuple[int, ...], ...], bool, float, float]
+"""As a review's `Answer`, with its points in the whole array's axes."""
+
 CURRENT: Key[int | None] = Key("current", int | None, None)
 """The object being worked on."""
 HIGHEST: Key[int] = Key("highest", int, 0)
 """The highest id used so far."""
 TO_FOLLOW: Key[tuple[Run, ...]] = Key("to follow", tuple[Run, ...], ())
+LAST_PROPOSED: Key[Proposed | None] = Key("last proposed", Proposed | None, None)
+ANSWERS: Key[tuple[SavedAnswer, ...]] = Key("answers", tuple[SavedAnswer, ...], ())
 
-SAVED_KEYS: tuple[Key[Any], ...] = (CURRENT, HIGHEST, TO_FOLLOW)
+SAVED_KEYS: tuple[Key[Any], ...] = (CURRENT, HIGHEST, TO_FOLLOW, LAST_PROPOSED, ANSWERS)
 
 SAVED_SETTINGS: dict[type[Settings], str] = {
     EMSettings: "EMSettings",
     EditSettings: "EditSettings",
+    DenseSettings: "DenseSettings",
     LayersSettings: "LayersSettings",
     RegionsChoices: "RegionsChoices",
 }

@@ -42,6 +42,12 @@ def repair_settings(doc: Document) -> EditSettings:
     return with_shared(own, doc.settings(EMSettings)) if EMSettings in doc.state else own
 
 
+def tissue_arguments(doc: Document, position: Position) -> dict[str, Any]:
+    """The image and what the user has said about its membranes, for `segment_all` and `review`."""
+    tissue = doc.settings(EMSettings).in_common()
+    return doc.image.arguments(position) | {k: v for k, v in tissue.items() if k != "reach"}
+
+
 def outline_of(doc: Document, position: Position, marks: Marks, **arguments: Any) -> list[Patch]:
     """The panel's call of `segment_em`. Marks and patches are in the plane's own axes."""
     return segment_em(**doc.image.arguments(position), seeds=marks, **arguments).patches

@@ -177,6 +177,16 @@ class Editor(Tool):
             return profile
         raise ValueError(f"Object {label} is not on this slice.")
 
+    def _absorbed(self, old: list[int], new: int) -> None:
+        """Within a step: these objects are now part of another, or of the background."""
+        doc = self.document
+        if new:
+            doc.update(new, **_inherited(map(doc.record, [new, *old])))
+        for label in doc.records.keys() & old:
+            doc.forget(label)
+        if self.picked in old:
+            doc.set(CURRENT, new or None)
+
     def _relabel(self, old: list[int], new: int) -> None:
         doc, ids = self.document, np.array(old, np.uint64)
         doc.drop_preview()
@@ -192,12 +202,7 @@ class Editor(Tool):
             with doc.step():
                 for patch in patches:
                     doc.write(patch)
-                if new:
-                    doc.update(new, **_inherited(map(doc.record, [new, *old])))
-                for label in doc.records.keys() & old:
-                    doc.forget(label)
-                if self.picked in old:
-                    doc.set(CURRENT, None)
+                self._absorbed(old, new)
             doc.corrected.emit(patches)
 
         self.scheduler.start(Job(compute, apply, replaceable=False))

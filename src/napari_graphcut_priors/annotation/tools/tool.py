@@ -89,6 +89,10 @@ class Tool(ABC):
 
         self.scheduler.queue(command)
 
+    def report_progress(self, cancel: Callable[[], bool], done: int, total: int) -> None:
+        """For a job to call."""
+        self.scheduler.report(cancel, lambda: self.scheduler.progressed.emit(done, total))
+
     def cancel(self) -> None:
         """Stop the present job. What it has shown so far stays."""
         self.scheduler.stop()

@@ -80,7 +80,7 @@ class Tracer(Tool):
 
     @gesture("click")
     def click(self, stroke: Stroke) -> None:
-        """As `trace`, but a stroke that begins a new object also accepts it."""
+        """As `trace`, but it accepts the object that it begins, or the proposal that it lies in."""
 
         def apply(outlines: Outlines) -> None:
             with doc.step():
@@ -89,7 +89,11 @@ class Tracer(Tool):
                 doc.set(CURRENT, None)
 
         def command() -> None:
-            if self._starts_on_an_object(stroke):
+            under = set(values_at(doc.committed(), stroke.points).tolist())
+            if len(under) == 1 and doc.record(label := under.pop()).status == "proposed":
+                with doc.step():
+                    doc.update(label, status="done")
+            elif self._starts_on_an_object(stroke):
                 self.editor.correct(stroke, preview=False)
             elif doc.get(CURRENT):
                 self._add(stroke)

@@ -145,7 +145,7 @@ class ClassPanel(Panel[T]):
             self.classes.setCurrentRow(self.chosen - 1)
 
     def _on_clicked(self, item: QListWidgetItem) -> None:
-        self._guarded(lambda: self.paint_with(self.classes.row(item) + 1))()
+        self.guarded(lambda: self.paint_with(self.classes.row(item) + 1))()
 
     def _on_named(self, item: QListWidgetItem) -> None:
-        self._guarded(lambda: self.tool.rename(self.classes.row(item) + 1, item.text()))()
+        self.guarded(lambda: self.tool.rename(self.classes.row(item) + 1, item.text()))()

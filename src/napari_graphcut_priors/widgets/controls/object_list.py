@@ -18,7 +18,7 @@ from ..viewer.napari_layers import colours_of
 from .host import Host
 from .parts import delayed
 
-COLUMNS = ("id", "name", "class", "size", "slices", "status")
+COLUMNS = ("id", "name", "class", "size", "slices", "status", "sure")
 _FIELDS = {"name": "name", "class": "class_name", "status": "status"}
 """The columns that can be edited, with their fields in a record."""
 
@@ -52,7 +52,10 @@ class ObjectModel(QAbstractTableModel):
         self._sorting, counts = (column, order), self._counts
         if counts is None:
             return
-        if (name := COLUMNS[column]) in _FIELDS:
+        if (name := COLUMNS[column]) == "sure":
+            known = (self._tool.document.record(k).confidence for k in counts.ids.tolist())
+            keys = np.array([np.inf if sure is None else sure for sure in known])
+        elif name in _FIELDS:
             records = self._tool.document.records
             keys = np.full(len(counts.ids), getattr(Record(), _FIELDS[name]), "U40")
             for row in np.flatnonzero(np.isin(counts.ids, np.array(list(records), np.uint64))):
@@ -93,8 +96,9 @@ class ObjectModel(QAbstractTableModel):
         slices = ", ".join(
             f"{first}–{last}" if first < last else f"{first}" for first, last in spans
         )
+        sure = "" if record.confidence is None else f"{record.confidence:.0%}"
         size = f"{counts.sizes[row]:,}"
-        cells = str(label), record.name, record.class_name, size, slices, record.status
+        cells = str(label), record.name, record.class_name, size, slices, record.status, sure
         return cells[index.column()]
 
     def setData(self, index: Any, value: Any, role: int = 0) -> bool:

@@ -24,6 +24,7 @@ from ...annotation.tools.tracker import Course
 from ...base.boxes import centre, size_of
 from ...base.planes import Position, extent, free_axes, lift_points
 from ...methods.common.settings import EditSettings
+from ...methods.dense.settings import DenseSettings
 from ..controls.forms import SettingsForm
 from ..controls.parts import side_by_side
 from ..controls.steering import Steering
@@ -31,8 +32,10 @@ from ..viewer.napari_layers import on_one_grid, to_data
 from ..viewer.object_view import ObjectView, described
 from ..viewer.surfaces import Surfaces
 from ..viewer.workspace import Workspace
+from .everything import EverythingPage
 from .keys import Key
 from .panel import Panel
+from .review import ReviewPage
 
 _DAB = np.argwhere(np.hypot(*np.indices((5, 5)) - 2) <= 2) - 2
 """What a key paints at the pointer."""
@@ -67,6 +70,10 @@ class ObjectsPanel(Panel[Tracer]):
         self._add_outlining()
         self._add_following()
         self._add_repairs()
+        self.everything, self.review = EverythingPage(self), ReviewPage(self)
+        self.tab("Label all", *self.everything.rows)
+        self.tab("Review", *self.review.rows)
+        self._rest.extend(self.everything.form.controls.values())
         self._add_list_actions()
         self.listening.add((self.viewer.dims.events.point, self._on_scroll))
         self.list_section.expand()
@@ -143,7 +150,7 @@ class ObjectsPanel(Panel[Tracer]):
         self.class_name = QLineEdit()
         self.class_name.setPlaceholderText("Class of the rows")
         self.class_name.setToolTip("Select rows, type a class and press Enter.")
-        self.class_name.returnPressed.connect(self._guarded(self._classify_selected))
+        self.class_name.returnPressed.connect(self.guarded(self._classify_selected))
         self._list_buttons = [
             self.button("Join rows", "Make one object of the selected.", self._join_selected),
             self.button("Delete rows", "Remove the selected objects.", self._delete_selected),
@@ -155,7 +162,16 @@ class ObjectsPanel(Panel[Tracer]):
     # Outlining
 
     def accept(self) -> None:
-        self.tool.accept()
+        """The current object; without one, the proposal under the cursor or the selected rows."""
+        doc, pointed = self.tool.document, self._workspace.label_under_cursor()
+        if doc.get(CURRENT) or doc.scheduler.has_gestures:
+            self.tool.accept()
+        elif not self.underMouse() and doc.record(pointed).status == "proposed":
+            self.everything.tool.accept(pointed)
+        elif self.underMouse() and (selected := self.objects.selected_labels()):
+            self.everything.tool.accept(*selected)
+        else:
+            self.tool.accept()
         self.paint_with(OBJECT_INK)
 
     def clear(self) -> None:
@@ -279,17 +295,20 @@ class ObjectsPanel(Panel[Tracer]):
         self.tool.editor.delete(*self._selected())
 
     def _on_repair_settings(self, settings: Any) -> None:
-        self._guarded(lambda: self.tool.editor.configure(settings))()
+        self.guarded(lambda: self.tool.editor.configure(settings))()
 
     # The panel
 
     def refresh(self) -> None:
         self.tool.accepts_each_click = self._each_click
         self.repair_form.show(self.tool.document.settings(EditSettings))
+        self.everything.show(self.tool.document.settings(DenseSettings))
         self.steering.outdate()
 
     def hint(self) -> str:
         doc = self.tool.document
+        if self.review.question:
+            return self.review.text
         if label := doc.get(CURRENT):
             name = described(doc, label).removesuffix(", current").removeprefix("object")
             return f"Object{name}: paint to add or remove a part, then accept it. Ctrl+Z undoes."
@@ -304,6 +323,7 @@ class ObjectsPanel(Panel[Tracer]):
 
     def _deactivate(self) -> None:
         self.view.watch(None)
+        self.review.stop()
         if self.surfaces is not None:
             self.surfaces.hide()
         super()._deactivate()

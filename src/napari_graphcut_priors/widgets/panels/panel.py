@@ -138,13 +138,13 @@ class Panel(QWidget, Generic[T]):
         caption = f"{text} ({spelled(key, short=True)})" if key else text
         button = widgets.PushButton(text=caption, tooltip=tooltip)
         button.native.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # keys stay with the image
-        button.changed.connect(self._guarded(action))
+        button.changed.connect(self.guarded(action))
         if key:
             self.key(key, action)
         return button
 
     def key(self, key: str, action: Callable[[], None]) -> None:
-        self._keys.actions[key] = self._guarded(action)
+        self._keys.actions[key] = self.guarded(action)
 
     def inks(self, key: str, inks: dict[int, tuple[str, str]]) -> list[Any]:
         """Buttons for brushes, each with its name and tooltip. `key` goes from one to the next."""
@@ -341,7 +341,7 @@ class Panel(QWidget, Generic[T]):
 
     # Events
 
-    def _guarded(self, action: Callable[[], None]) -> Callable[..., None]:
+    def guarded(self, action: Callable[[], None]) -> Callable[..., None]:
         def run(*_: Any) -> None:
             if self.workspace is not None:
                 self.say("")
@@ -386,7 +386,7 @@ class Panel(QWidget, Generic[T]):
             )
 
     def _on_settings(self, settings: Settings) -> None:
-        self._guarded(lambda: self.tool.configure(settings))()
+        self.guarded(lambda: self.tool.configure(settings))()
 
     def _on_changed(self) -> None:
         if self.workspace is not None:

@@ -116,7 +116,7 @@ class LayersPanel(ClassPanel[LayerPainter]):
 
     def _on_per_layer(self, name: str, value: float) -> None:
         usual = value == (self.chosen - 1 if name == "parents" else 0)
-        self._guarded(lambda: self.tool.change(name, self.chosen, None if usual else value))()
+        self.guarded(lambda: self.tool.change(name, self.chosen, None if usual else value))()
 
 
 def _limit(label: str, meaning: str) -> Any:

@@ -134,6 +134,17 @@ def _world_factors(viewer: ViewerModel, layer: layers.Layer) -> np.ndarray:
     return np.array([1.0 if own == to else (1 * own).m_as(to) for own, to in pairs])
 
 
+def visible_box(viewer: ViewerModel, layer: layers.Layer, clipped: bool = True) -> Box:
+    """What the 2D view shows of a layer's plane, in that plane's own axes."""
+    camera, shown = viewer.scene.camera, list(viewer.dims.displayed)
+    corners = np.tile(np.array(viewer.dims.point, float), (4, 1))
+    signs = np.array([(-1, -1), (-1, 1), (1, -1), (1, 1)])
+    corners[:, shown] = camera.center[-2:] + signs * viewer.canvas.size / (2 * camera.zoom)
+    axes = sorted(shown_axes(layer))
+    box = boxes.around(np.rint([to_data(viewer, layer, corner)[axes] for corner in corners]))
+    return boxes.overlap(box, boxes.whole(np.take(grid_shape(layer), axes))) if clipped else box
+
+
 def scene_of(viewer: Any) -> Any:
     """The vispy node whose coordinates are the world's, in the order x, y."""
     return viewer.window._qt_viewer.canvas.view.scene

@@ -1,4 +1,4 @@
-"""Shows which object is which: the current one's outline, that one alone, and names on hover."""
+"""Shows which object is which: the current one, the proposals, and names on hover."""
 
 from functools import partial
 from typing import Any
@@ -11,10 +11,17 @@ from qtpy.QtCore import QObject
 from ...annotation.document.document import Document
 from ...annotation.document.state import CURRENT
 from ...annotation.tools.correction import flat, profile_of
+from ...annotation.tools.proposer import proposals
+from ...base.boxes import shape_of, size_of
+from ...base.masks import among
+from ...base.planes import Plane
 from ..controls.parts import Connections, delayed
-from .napari_layers import shown_axes
+from .napari_layers import shown_axes, visible_box
 from .overlay import Overlay
 from .workspace import Workspace
+
+_HATCH_LINES = 90
+"""From the top of the view to its bottom."""
 
 
 def described(doc: Document, label: int) -> str:
@@ -29,9 +36,13 @@ class ObjectView(QObject):
         self.workspace: Workspace | None = None
         self.alone = False
         self.outline = Overlay(viewer, "white", 2)
+        self.hatching = Overlay(viewer, (1, 1, 1, 0.55), 1)
+        self._proposals: np.ndarray | None = None
+        self._rehatch = delayed(self, 60, self._hatch)
         self._later = delayed(self, 0, self._draw)
         self._always, self._of_workspace = Connections(self), Connections(self)
-        dims = viewer.dims.events
+        dims, camera = viewer.dims.events, viewer.scene.camera.events
+        self._always.add((camera.center, self._on_camera), (camera.zoom, self._on_camera))
         self._always.add(*((e, self.outdate) for e in (dims.point, dims.order, dims.ndisplay)))
 
     def watch(self, workspace: Workspace | None) -> None:
@@ -42,10 +53,12 @@ class ObjectView(QObject):
         self.workspace = workspace
         if workspace is not None:
             doc, events = workspace.document, workspace.labels.events
-            signals = (doc.changed, doc.pixels_changed, events.visible, events.extent)
+            self._of_workspace.add((doc.changed, self._on_changed))
+            signals = (doc.pixels_changed, events.visible, events.extent)
             self._of_workspace.add(*((signal, self.outdate) for signal in signals))
             for layer in (workspace.labels, workspace.canvas.layer):
                 layer.get_status = partial(_status, workspace, layer)
+        self._on_changed()
         self._draw()
 
     def show_alone(self, alone: bool) -> None:
@@ -58,7 +71,36 @@ class ObjectView(QObject):
     def outdate(self) -> None:
         self._later.start()
 
+    def _on_changed(self) -> None:
+        self._proposals = None
+        self.outdate()
+
+    def _on_camera(self) -> None:
+        if self._proposals is not None and len(self._proposals):
+            self._rehatch.start()
+
+    def _hatch(self) -> None:
+        """Lines across the proposals, as far apart on the screen at any zoom."""
+        workspace = self.workspace
+        if workspace is None or not _is_in_view(workspace) or self.alone:
+            self.hatching.hide()
+            return
+        doc, layer, position = workspace.document, workspace.labels, workspace.shown_plane
+        if self._proposals is None:
+            self._proposals = proposals(doc)
+        if not len(self._proposals) or not size_of(box := visible_box(workspace.viewer, layer)):
+            self.hatching.hide()
+            return
+        view = shape_of(visible_box(workspace.viewer, layer, clipped=False))
+        step = max(2, round(view[0] / _HATCH_LINES))
+        rows = slice(box[0].start + -box[0].start % step, box[0].stop, step)
+        values = Plane(doc.labels, position)[rows, box[1]].astype(np.uint64)
+        row, column = np.nonzero(np.diff(np.pad(among(values, self._proposals), ((0,), (1,)))))
+        points = np.column_stack([rows.start + step * row, box[1].start + column - 0.5])
+        self.hatching.draw(layer, position, points)
+
     def _draw(self) -> None:
+        self._hatch()
         workspace, profile = self.workspace, None
         if workspace is not None:
             doc, layer, position = workspace.document, workspace.labels, workspace.shown_plane
@@ -68,13 +110,20 @@ class ObjectView(QObject):
                     layer.selected_label = label
                 if layer.show_selected_label != fits:
                     layer.show_selected_label = fits
-            shown = layer.visible and layer in workspace.viewer.layers
-            if label and shown and len(shown_axes(layer)) == 2 and len(position) == len(doc.shape):
+            if label and _is_in_view(workspace):
                 profile = profile_of(doc, label, position, doc.labels)
         if profile is None:
             self.outline.hide()
         else:
             self.outline.show(layer, position, *flat(profile, position)[:2])
+
+
+def _is_in_view(workspace: Workspace) -> bool:
+    layer = workspace.labels
+    fits = len(workspace.shown_plane) == len(workspace.document.shape)
+    return (
+        fits and layer.visible and layer in workspace.viewer.layers and len(shown_axes(layer)) == 2
+    )
 
 
 def _status(workspace: Workspace, layer: layers.Labels, *given: Any, **more: Any) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Lines along the borders of objects, drawn over napari's canvas. They are in no layer."""
+"""Lines along and across objects, drawn over napari's canvas. They are in no layer."""
 
 from typing import Any
 
@@ -25,7 +25,7 @@ def borders(values: np.ndarray) -> np.ndarray:
 
 
 class Overlay:
-    def __init__(self, viewer: ViewerModel, colour: str, width: float) -> None:
+    def __init__(self, viewer: ViewerModel, colour: Any, width: float) -> None:
         self._viewer = viewer
         self._line: Any = Line(color=colour, width=width, connect="segments")
         self._line.order = _ABOVE_ALL_LAYERS
@@ -35,7 +35,10 @@ class Overlay:
 
     def show(self, layer: layers.Labels, position: Position, box: Box, values: np.ndarray) -> None:
         """The borders of `values`, which cover `box` in the plane at `position`."""
-        points = borders(values) + boxes.starts(box)
+        self.draw(layer, position, borders(values) + boxes.starts(box))
+
+    def draw(self, layer: layers.Labels, position: Position, points: np.ndarray) -> None:
+        """A line between each pair of points."""
         if not len(points):
             self.hide()
             return

@@ -7,7 +7,7 @@ import numpy as np
 from napari import layers
 
 from ...annotation.tools.scheduler import Job
-from ...base.planes import Plane, free_axes
+from ...base.planes import Plane, Position, free_axes
 from ...measure.meshes import meshes
 from .napari_layers import colours_of, placement, to_world
 from .workspace import Workspace
@@ -26,18 +26,15 @@ class Surfaces:
     def show(self, ids: list[int]) -> None:
         """Without `ids`, all objects."""
         doc, plane = self.workspace.document, self.workspace.shown_plane
-        volume = list(plane)
-        if len(free_axes(plane)) == 2:
-            if (axis := doc.image.followed_axis(plane)) is None:
-                raise ValueError("Surfaces need a stack.")
-            volume[axis] = None
+        if len(free_axes(volume := doc.image.volume_through(plane))) != 3:
+            raise ValueError("Surfaces need a stack.")
 
         def compute(cancel: Callable[[], bool]) -> dict[int, Any]:
             chosen = ids or doc.label_index.table(cancel).ids.tolist()
             if len(chosen) > MAX_OBJECTS:
                 raise ValueError(f"Pick an object, or select up to {MAX_OBJECTS} in the list.")
             index = doc.label_index if len(volume) == 3 else None
-            labels = Plane(doc.labels, tuple(volume))
+            labels = Plane(doc.labels, volume)
             if not (found := meshes(labels, chosen, index=index, cancel=cancel)):
                 raise ValueError("There is no object to show yet.")
             return found
@@ -60,12 +57,12 @@ class Surfaces:
         if self.workspace.tool is not None:
             self.workspace.pick_up_brush(self.workspace.canvas.layer.selected_label)
 
-    def _add(self, found: dict[int, Any], volume: list[int | None]) -> None:
+    def _add(self, found: dict[int, Any], volume: Position) -> None:
         self.hide()
         labels, camera = self.workspace.labels, self.viewer.scene.camera
         counts = [len(vertices) for vertices, _ in found.values()]
         points = np.tile([float(held or 0) for held in volume], (sum(counts), 1))
-        points[:, free_axes(tuple(volume))] = np.concatenate([v for v, _ in found.values()])
+        points[:, free_axes(volume)] = np.concatenate([v for v, _ in found.values()])
         firsts = np.cumsum([0, *counts])
         faces = np.concatenate([f + at for (_, f), at in zip(found.values(), firsts, strict=False)])
         colours = colours_of(labels, list(found))
