@@ -176,8 +176,8 @@ def test_everything_is_labelled_reviewed_and_accepted_by_keys(window):
     window.undo()
     assert (np.array_equal(window.labels, first), slider.value()) == (True, 0)
 
-    slider.setValue(slider.minimum())
-    window.settle()
+    window.point_at((100, 100))
+    window.key("D", SHIFT)
     first = window.labels.copy()
     window.point_at((20, 20))
     window.key("N")
@@ -192,5 +192,5 @@ def test_everything_is_labelled_reviewed_and_accepted_by_keys(window):
     window.undo()
     assert np.array_equal(window.labels, first)
     window.key("N", SHIFT)
-    assert {record.status for record in doc.records.values()} == {"done"}
+    assert "proposed" not in {record.status for record in doc.records.values()}
     window.until(lambda: not len(panel.view.hatching.points))

@@ -22,7 +22,6 @@ class Footer(QWidget):
         super().__init__()
         self._buttons, self._updated = (take_button, cancel_button), 0.0
         self.status, self.owner, self.progress = plain_label(), plain_label(), QProgressBar()
-        self.status.setFixedHeight(_STATUS_LINES * self.fontMetrics().lineSpacing() + 2)
         self.status.setMinimumWidth(1)  # a long word must not widen the dock
         self.owner.setAlignment(Qt.AlignmentFlag.AlignVCenter)
         self.owner.setStyleSheet("color: #5fa35f")
@@ -32,12 +31,17 @@ class Footer(QWidget):
         row.setContentsMargins(0, 0, 0, 0)
         for page in (self.owner, take_button.native, self._working):
             self._slot.addWidget(page)
-        self._slot.setFixedHeight(self.fontMetrics().lineSpacing() + 10)
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(2)
         column.addWidget(self.status)
         column.addLayout(side_by_side(self._slot, self.copy))
+
+    def showEvent(self, event: Any) -> None:
+        line = self.status.fontMetrics().lineSpacing()  # napari's font is known only now
+        self.status.setFixedHeight(_STATUS_LINES * line + 4)
+        self._slot.setFixedHeight(line + 8)
+        super().showEvent(event)
 
     def say(self, text: str) -> None:
         self.status.setText(text)

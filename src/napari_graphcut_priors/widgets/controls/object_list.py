@@ -142,7 +142,8 @@ class ObjectList(QTableView):
         columns: Any = self.horizontalHeader()
         columns.setResizeContentsPrecision(0)
         columns.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
-        columns.setSectionResizeMode(COLUMNS.index("name"), QHeaderView.ResizeMode.Stretch)
+        columns.setStretchLastSection(True)
+        columns.setMaximumSectionSize(10 * self.fontMetrics().lineSpacing())
         self.clicked.connect(lambda index: self.jump_to(self.objects.label(index.row())))
 
     def sizeHint(self) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 from napari import layers
 from napari.components import ViewerModel
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QLineEdit, QTabWidget, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QLineEdit, QSizePolicy, QTabWidget, QVBoxLayout, QWidget
 
 from ...annotation.document.state import CURRENT, Direction
 from ...annotation.document.strokes import (
@@ -51,6 +51,7 @@ class ObjectsPanel(Panel[Tracer]):
         self.surfaces: Surfaces | None = None
         self._heading = 1
         self._last_plane: Position = ()
+        self.tabs.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         self.tabs.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         tracing = {
             OBJECT_INK: ("Object", "Paint inside an object, or on a part that it lacks."),
@@ -70,7 +71,7 @@ class ObjectsPanel(Panel[Tracer]):
         self._add_outlining()
         self._add_following()
         self._add_repairs()
-        self.everything, self.review = EverythingPage(self), ReviewPage(self)
+        self.everything, self.review = EverythingPage(self), ReviewPage(self, self.view)
         self.tab("Label all", *self.everything.rows)
         self.tab("Review", *self.review.rows)
         self._rest.extend(self.everything.form.controls.values())

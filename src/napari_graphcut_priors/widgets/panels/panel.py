@@ -9,7 +9,7 @@ from magicgui import widgets
 from napari import layers
 from napari.components import ViewerModel
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QVBoxLayout, QWidget
+from qtpy.QtWidgets import QSizePolicy, QVBoxLayout, QWidget
 from superqt import QCollapsible
 
 from ...annotation.document.copying import copied
@@ -375,8 +375,12 @@ class Panel(QWidget, Generic[T]):
     def _on_list_toggled(self, unfolded: bool) -> None:
         self.objects.set_active(unfolded)
         self.column.setStretchFactor(self.list_section, int(unfolded))
+        policy = QSizePolicy.Policy
+        height = policy.Expanding if unfolded else policy.Maximum
+        self.list_section.setSizePolicy(policy.Preferred, height)
         if unfolded:  # the section would hold its content to the least height
-            self.list_section.content().setMaximumHeight(self.maximumHeight())
+            self.list_section.content().setMaximumHeight(self.objects.maximumHeight())
+            cast(Any, self.list_section.layout()).setStretch(1, 1)
 
     def _show_ink(self) -> None:
         for ink, button in self.ink_buttons.items():

@@ -16,6 +16,7 @@ from ...methods.propagate.sweep import united
 from ..controls.host import Host
 from ..controls.parts import Connections, delayed
 from ..viewer.napari_layers import visible_box
+from ..viewer.object_view import ObjectView
 from ..viewer.overlay import Overlay
 from .keys import Bindings, Key, spelled
 
@@ -33,9 +34,10 @@ _SHARE_OF_VIEW = 0.6
 class ReviewPage(QObject):
     """Yes and No have their keys only while there is a question: napari's images use Y too."""
 
-    def __init__(self, panel: Any) -> None:
+    def __init__(self, panel: Any, view: ObjectView) -> None:
         super().__init__(panel)
         self._panel: Host = panel
+        self._view = view
         self._tool: Reviewer | None = None
         viewer = panel.viewer
         self.change, self.staying = Overlay(viewer, "#ff3df0", 3), Overlay(viewer, "#3dff6e", 3)
@@ -85,13 +87,13 @@ class ReviewPage(QObject):
     def text(self) -> str:
         if (question := self.question) is None:
             return ""
-        about = ", ".join(f"object {label}" for label in question.ids)
-        chance = f"{question.probability:.0%} likely"
-        details = "; ".join(filter(None, [about, chance]))
-        return f"{_QUESTIONS[question.kind]} ({details})\nY: yes. Shift+Y: no. Shift+R: skip."
+        chance = f"{question.probability:.0%} likely."
+        return f"{_QUESTIONS[question.kind]} {chance}\nY: yes. Shift+Y: no. Shift+R: skip."
 
     def _on_asked(self) -> None:
         self._outdate()
+        self._view.hatched = self.question is None  # it would hide the membrane in question
+        self._view.outdate()
         if (question := self.question) is None or (workspace := self._panel.workspace) is None:
             self._keys.release()
             return

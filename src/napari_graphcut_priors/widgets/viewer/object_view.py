@@ -34,7 +34,7 @@ class ObjectView(QObject):
     def __init__(self, viewer: ViewerModel, parent: QObject) -> None:
         super().__init__(parent)
         self.workspace: Workspace | None = None
-        self.alone = False
+        self.alone, self.hatched = False, True
         self.outline = Overlay(viewer, "white", 2)
         self.hatching = Overlay(viewer, (1, 1, 1, 0.55), 1)
         self._proposals: np.ndarray | None = None
@@ -82,7 +82,7 @@ class ObjectView(QObject):
     def _hatch(self) -> None:
         """Lines across the proposals, as far apart on the screen at any zoom."""
         workspace = self.workspace
-        if workspace is None or not _is_in_view(workspace) or self.alone:
+        if workspace is None or not _is_in_view(workspace) or self.alone or not self.hatched:
             self.hatching.hide()
             return
         doc, layer, position = workspace.document, workspace.labels, workspace.shown_plane
