@@ -1,6 +1,7 @@
 """Repairs of any labels, traced or imported. Each is one gesture and one undo step."""
 
 from collections.abc import Callable, Iterable
+from typing import ClassVar
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from ...base.masks import among
 from ...base.planes import Position, crosses, extent
 from ...methods.common.marks import Marks
 from ...methods.common.result import Patch
-from ...methods.common.settings import EditSettings
+from ...methods.common.settings import EditSettings, Settings
 from ...methods.edit.api import edit
 from ...methods.propagate.sweep import pieces
 from ..document.document import Document
@@ -26,7 +27,7 @@ class Editor(Tool):
     """Accepted objects are locked, but for the one that a repair is aimed at."""
 
     name = "edit"
-    settings_class = EditSettings
+    settings_class: ClassVar[type[Settings]] = EditSettings
     kind = "objects"
 
     def __init__(self, document: Document) -> None:

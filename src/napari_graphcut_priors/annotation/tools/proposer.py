@@ -1,6 +1,6 @@
 """Labelling every object at once. The results are proposals until the user accepts them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -43,7 +43,7 @@ class Proposer(Editor):
         self._cached: tuple[Proposed, dict[str, Any], Any, DenseResult] | None = None
 
     @gesture("propose")
-    def propose(self, position: Position, view: tuple[tuple[int, ...], ...] = ()) -> None:
+    def propose(self, position: Position, view: Sequence[Sequence[int]] = ()) -> None:
         """Label the free axes of `position`; or only the objects wholly in a `view`'s corners."""
 
         def command() -> None:

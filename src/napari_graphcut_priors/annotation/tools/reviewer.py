@@ -86,10 +86,10 @@ class Reviewer(Editor):
             raise ValueError("There is no question to answer. Shift+R puts one.")
         self._show(None)
         session.asked.accept() if yes else session.asked.reject()
-        kind, points, *rest = session.review.answers[-1]
+        kind, points, _, odds, size = session.review.answers[-1]
         lifted = lift_points(np.array(points), session.position).tolist()
         patches = tuple(patch.packed() for patch in question.patches) if yes else ()
-        self.answer((kind, tuple(map(tuple, lifted)), *rest), question.ids, patches)
+        self.answer((kind, tuple(map(tuple, lifted)), yes, odds, size), question.ids, patches)
         self.scheduler.queue(lambda: self._ask(session.position, False), after_result=True)
 
     @gesture("answer")

@@ -66,9 +66,7 @@ class EverythingPage:
         elif scope == "this slice":
             self.tool.propose(plane)
         elif boxes.size_of(box := visible_box(workspace.viewer, workspace.labels)):
-            self.tool.propose(
-                plane, (tuple(boxes.starts(box).tolist()), tuple(boxes.stops(box).tolist()))
-            )
+            self.tool.propose(plane, boxes.corners(box))
         else:
             raise ValueError("The image is out of view.")
 

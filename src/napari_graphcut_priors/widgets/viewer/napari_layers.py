@@ -142,7 +142,7 @@ def visible_box(viewer: ViewerModel, layer: layers.Layer, clipped: bool = True) 
     corners[:, shown] = camera.center[-2:] + signs * viewer.canvas.size / (2 * camera.zoom)
     axes = sorted(shown_axes(layer))
     box = boxes.around(np.rint([to_data(viewer, layer, corner)[axes] for corner in corners]))
-    return boxes.overlap(box, boxes.whole(np.take(grid_shape(layer), axes))) if clipped else box
+    return boxes.overlap(box, boxes.whole([grid_shape(layer)[a] for a in axes])) if clipped else box
 
 
 def scene_of(viewer: Any) -> Any:
