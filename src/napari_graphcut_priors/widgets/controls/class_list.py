@@ -132,7 +132,8 @@ class ClassPanel(Panel[T]):
     def _dress(self) -> None:
         if self.workspace is None:
             return
-        if not self.workspace.document.appearance:  # else it was saved with a name and colours
+        # Saved work keeps its name and colours.
+        if self.workspace.is_untouched or not self.workspace.document.appearance:
             self.workspace.labels.name = self.layer_name
             self.workspace.labels.colormap = CyclicLabelColormap(colors=["transparent", *_COLOURS])
             self.workspace.labels.opacity = 0.3
