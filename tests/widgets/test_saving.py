@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import threading
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -236,6 +237,19 @@ def test_work_that_cannot_be_autosaved_at_the_end_is_saved_elsewhere(window, ans
     window.viewer.layers.clear()
     window.until(path.exists, 30)
     assert gc.load(path).labels[LEFT] == 1
+
+
+@pytest.mark.parametrize("name", [OBJECTS, "Regions"])
+def test_removed_layers_are_freed_and_their_work_is_offered(window, name):
+    window.viewer.add_image(IMAGE.copy())
+    panel = window.open(name)
+    window.paint(LEFT)
+    doc = panel.workspace.document
+    held = [weakref.ref(x) for x in (doc, doc.labels, doc.image.array)]
+    del doc
+    window.viewer.layers.clear()
+    window.until(lambda: not any(ref() is not None for ref in held), 10)
+    window.until(panel.files.banner.isVisible, 10)
 
 
 def test_converting_the_data_type_keeps_strokes_and_undo(window):

@@ -10,12 +10,16 @@ from typing import Any, NamedTuple
 
 import platformdirs
 from filelock import FileLock, Timeout
+from psygnal import SignalInstance
 
 from ..document.document import Document
 from ..document.journal import Journal, zarr_folder
 from .archive import MANIFEST, SUFFIX, read_manifest
 from .saver import Pixels, Saver
 from .writer import Snapshot
+
+released = SignalInstance(())
+"""After this process has let go of an autosave."""
 
 
 def folder() -> Path:
@@ -72,6 +76,7 @@ class Autosave(Saver):
         """It is then offered for recovery."""
         super().close()
         self._owner.release()
+        released.emit()
 
 
 def discard(path: Path) -> None:

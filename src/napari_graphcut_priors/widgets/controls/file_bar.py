@@ -88,10 +88,10 @@ class FileBar(QWidget):
         self._leftovers: list[autosave.Leftover] = []
         self._put_off: set[Path] = set()
         self.banner.hide()
-        # After the workspaces, which may close and leave an autosave when a layer goes.
         self._later = delayed(self, 1, self._find_leftovers)
         self._listening, events = Connections(self), panel.viewer.layers.events
-        self._listening.add((events.inserted, self._on_layers), (events.removed, self._on_layers))
+        for signal in (events.inserted, events.removed, autosave.released):
+            self._listening.add((signal, self._outdate_leftovers))
         self._later.start()
         panel.key(Key.SAVE, self.save)
         _SaveShortcut(self)
@@ -234,7 +234,7 @@ class FileBar(QWidget):
         restore(viewer, layer, saved)
         return layer
 
-    def _on_layers(self) -> None:
+    def _outdate_leftovers(self) -> None:
         self._later.start()
 
     def _find_leftovers(self) -> None:

@@ -58,6 +58,11 @@ class ReadOnly(ValueError):
     """The labels can be edited only as a copy."""
 
 
+def _collect() -> None:
+    for _ in range(2):  # Qt objects that go in the first round let go of more
+        gc.collect()
+
+
 class _Bell(QObject):
     """Carries a call from any thread to the main one."""
 
@@ -196,7 +201,7 @@ class Workspace:
             if self.canvas.layer in self.viewer.layers:
                 self.viewer.layers.remove(self.canvas.layer)
             if not self.is_untouched:  # layers refer to themselves, and may be large
-                self._life.destroyed.connect(lambda: QTimer.singleShot(100, gc.collect))
+                self._life.destroyed.connect(lambda: QTimer.singleShot(100, _collect))
             self.close()
 
     def tool_of(self, kind: type[T]) -> T:
