@@ -23,3 +23,14 @@ def window():
     with Window() as opened:
         yield opened
     assert not opened.errors
+
+
+@pytest.fixture(scope="session")
+def scan_model():
+    """The layers of the generated scan, learnt briefly."""
+    from napari_graphcut_priors.io.synthetic_layers import layered_scan
+    from napari_graphcut_priors.methods.layers.learnt import api
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(api, "_STEPS", 250)
+        return api.learn_layers(*layered_scan((160, 240)), names={2: "Fibres"}, spacing=(4, 10))

@@ -12,6 +12,7 @@ from .methods.dense.settings import DenseSettings
 from .methods.edit.api import edit
 from .methods.layers.api import segment_layers
 from .methods.layers.carry.api import carry_layers
+from .methods.layers.learnt.api import learn_layers
 from .methods.layers.settings import LayersSettings
 from .methods.model_fitting.api import fit_models
 from .methods.propagate.api import propagate
@@ -39,6 +40,7 @@ __all__ = [
     "carry_layers",
     "edit",
     "fit_models",
+    "learn_layers",
     "load",
     "measure",
     "priors",

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from collections.abc import Sequence
 
 import numpy as np
 from scipy import ndimage as ndi
@@ -11,6 +10,7 @@ from ..image.filters import resize
 from .density import Density, feature_weights
 from .geodesic import geodesic
 
+_OUT_OF_ORDER = 0.1
 _NEARNESS_PIXELS = 16_000
 _FLAT = 0.24
 """The length of a step where the image is flat, against one across the full contrast."""
@@ -43,6 +43,33 @@ def stacking_axis(points: np.ndarray, classes: np.ndarray) -> int | None:
     axis = int(np.argmin(lengths))
     clear = abs(descends(points, classes, axis) - 0.5) > 0.4
     return axis if clear and 1.5 * lengths[axis] < lengths.max() else None
+
+
+def falls(labels: np.ndarray, axis: int) -> bool:
+    """Whether labels mostly descend along `axis`."""
+    profile = np.moveaxis(labels, axis, 0).reshape(labels.shape[axis], -1).mean(axis=1)
+    return bool(profile @ np.linspace(-1, 1, len(profile)) < -1e-9)
+
+
+def in_order(lines: np.ndarray) -> bool:
+    """Whether labels ascend along axis 0, but for slips of the brush in a few columns."""
+    return bool((lines[1:] < lines[:-1]).any(axis=0).mean() <= _OUT_OF_ORDER)
+
+
+def stacking_of(labels: np.ndarray) -> int | None:
+    """The axis along which most lines cross the layers in order. Empty lines do not count."""
+    best, axis = 0.5, None
+    for candidate in range(labels.ndim):
+        lines = np.moveaxis(labels, candidate, 0).reshape(labels.shape[candidate], -1)
+        lines = lines[:, :: lines.shape[1] // 2000 | 1]
+        if (lines := lines[:, lines.any(axis=0)]).size:
+            lines = lines[::-1] if falls(lines, 0) else lines
+            crossed = (
+                np.mean(lines[-1] > lines[0]) + np.mean((lines[1:] > lines[:-1]).sum(axis=0)) / 1e3
+            )
+            if crossed > best and in_order(lines):
+                best, axis = crossed, candidate
+    return axis
 
 
 def interleaved(points: np.ndarray, classes: np.ndarray) -> bool:
@@ -114,27 +141,3 @@ def hole_sprawl(walls: np.ndarray) -> np.ndarray:
     sprawl = np.log(np.bincount(holes.ravel()).clip(1) / (np.pi * radii.clip(1) ** 2))
     sprawl[0] = sprawl[radii < 2] = 2  # specks have no shape
     return sprawl.clip(0, 2).astype(np.float32)[holes]
-
-
-def encircles(inner: np.ndarray, points: np.ndarray, steps: Sequence[float]) -> bool:
-    """Whether `points` go a good way around `inner`, at about one distance."""
-    distance, nearest = ndi.distance_transform_edt(~inner, steps, return_indices=True)
-    low, middle, high = np.quantile(distance[*points.T], [0.25, 0.5, 0.75])
-    feet = np.ravel_multi_index(tuple(nearest), inner.shape)
-    covered, around = np.unique(feet[*points.T]), np.unique(feet[np.abs(distance - middle) < 0.75])
-    return bool(high - low <= 0.35 * middle + 1 and len(covered) >= 0.5 * len(around))
-
-
-def rounded(inner: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """`inner` with its dents filled, unless that would reach the `points` around it."""
-    from skimage.morphology import convex_hull_image
-
-    hull = convex_hull_image(inner) if min(inner.shape) > 1 else inner
-    return inner if hull[*points.T].mean() > 0.02 else hull
-
-
-def beyond_width(side: np.ndarray, points: np.ndarray, steps: Sequence[float]) -> np.ndarray:
-    """How far each pixel is beyond a strip along `side` that has `points` along its middle."""
-    distance = ndi.distance_transform_edt(~side, steps)
-    width = max(2 * np.median(distance[*points.T]) - 1, 1) * 0.8  # the cost starts a little early
-    return ((distance - width) / (0.3 * width + 1)).clip(-1, 3).astype(np.float32)

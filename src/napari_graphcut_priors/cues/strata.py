@@ -5,11 +5,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage as ndi
 
 from ..base.jit import kernel
 from ..image.filters import blur
 
 _STEEPEST = 4
+"""Rows per column."""
+_SHARES = np.array([0.17, 0.5, 0.83])
+_BLOCKS = 8
 
 
 def course(image: np.ndarray, points: np.ndarray, scale: float) -> np.ndarray:
@@ -92,6 +96,11 @@ def smoothed(heights: np.ndarray, sigma: Sequence[float]) -> np.ndarray:
     )
     once = blur(padded, (0, *sigma))
     return (once + blur(padded - once, (0, *sigma)))[inner]
+
+
+def despiked(heights: np.ndarray) -> np.ndarray:
+    """Each surface of a plane, without jumps that last a few columns."""
+    return ndi.median_filter(heights, (1, 7), mode="nearest")
 
 
 def along(
@@ -201,3 +210,53 @@ def moves(before: np.ndarray, after: np.ndarray, span: np.ndarray) -> np.ndarray
     near = match[start : common + depth // 20 + 3]
     found = np.where(near.max(axis=0) > 0, near.argmax(axis=0) + start - depth, 0)
     return blur(found, width / 50)
+
+
+def profiles(grey: np.ndarray, heights: np.ndarray, rim: float) -> np.ndarray:
+    """By sample and column: grey values at fixed shares of each layer's thickness.
+
+    The two outer layers are sampled within `rim` rows. A layer that has vanished gives NaN.
+    """
+    ends = np.vstack([heights[:1] - rim, heights, heights[-1:] + rim]).clip(0, len(grey))
+    thickness = np.diff(ends, axis=0)[:, None]
+    rows = (ends[:-1, None] + thickness * _SHARES[:, None]).astype(int).clip(0, len(grey) - 1)
+    values = np.where(thickness >= 1, grey[rows, np.arange(grey.shape[1])], np.nan)
+    return values.reshape(-1, grey.shape[1])
+
+
+def edge_offsets(image: np.ndarray, heights: np.ndarray, reach: float) -> np.ndarray:
+    """How far each surface is from the steepest step of the mean profile across it.
+
+    It is 0 if that lies beyond `reach` rows. `image` has its channels first.
+    """
+    away = np.arange(-math.ceil(5 * reach), math.ceil(5 * reach) + 1)
+    at = np.broadcast_arrays(heights[:, None] + away[:, None] - 0.5, np.arange(heights.shape[1]))
+    means = [
+        ndi.map_coordinates(plane, at, order=1, mode="nearest").mean(axis=2) for plane in image
+    ]
+    slopes = ndi.gaussian_filter1d(means, 1, order=1, mode="nearest")
+    along = (slopes * slopes[..., np.abs(away) <= 1].sum(axis=2, keepdims=True)).sum(axis=0)
+    weights = along.clip(0) ** 2 * np.exp(-0.5 * (away / (2 * reach)) ** 2)
+    offsets = weights @ away / (weights.sum(axis=1) + 1e-30)
+    return np.where(np.abs(offsets) <= reach, offsets, 0)
+
+
+def mean_profile(columns: np.ndarray) -> np.ndarray:
+    known = np.isfinite(columns)
+    with np.errstate(invalid="ignore"):
+        return np.where(known, columns, 0).sum(axis=1) / known.sum(axis=1)
+
+
+def likeness(columns: np.ndarray, usual: np.ndarray) -> float:
+    """The correlation of `profiles` with a `usual` one, averaged over a few blocks of columns.
+
+    A layer that is missing from all of the columns counts as unlike.
+    """
+    scores = []
+    for block in np.array_split(columns, min(_BLOCKS, columns.shape[1]), axis=1):
+        pair = np.array([mean_profile(block), usual])
+        pair = pair[:, np.isfinite(pair).all(axis=0)]
+        pair -= pair.sum(axis=1, keepdims=True) / max(pair.shape[1], 1)
+        scores.append(pair[0] @ pair[1] / (np.linalg.norm(pair, axis=1).prod() + 1e-12))
+    present = np.isfinite(mean_profile(columns))[np.isfinite(usual)].mean()
+    return float(max(np.mean(scores), 0) * present)

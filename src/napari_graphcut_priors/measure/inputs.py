@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from ..base.memory import SMALLER, require
+from ..base.spacing import read_spacing
+from ..image.geometry import Geometry
+from ..image.units import ARBITRARY, MICROMETRES, PIXEL, unit_of
 from ..methods.common.inputs import as_array
 from ..methods.common.marks import as_ids
 
@@ -70,3 +73,18 @@ def parse_ids(text: str) -> list[int]:
             raise ValueError(f"{part} spans more than 1,000 layers. Give fewer.")
         ids += range(first, last + 1) if first <= last else range(first, last - 1, -1)
     return read_ids(ids, "layers")
+
+
+def calibration(spacing: Spacing | Geometry, unit: str | None, ndim: int) -> tuple[np.ndarray, str]:
+    """The pixel size and its unit. A geometry is converted to `unit`; numbers are in it."""
+    wanted = unit if unit is None or unit == PIXEL else unit_of(unit)
+    if unit is not None and wanted not in (*MICROMETRES, PIXEL):
+        raise ValueError(f"unit must be one of {', '.join(MICROMETRES)} or pixel, not {unit!r}.")
+    if wanted == PIXEL:
+        return np.ones(ndim), PIXEL
+    own = PIXEL if spacing is None else wanted or ARBITRARY
+    if isinstance(spacing, Geometry):
+        spacing, own = (spacing.converted(wanted) if wanted else spacing).for_measuring()
+    if wanted not in (None, own):
+        raise ValueError(f"There is no pixel size to give lengths in {unit}. Set the spacing.")
+    return read_spacing(spacing, ndim), own

@@ -26,3 +26,19 @@ def squared_error(
     values: np.ndarray, target: np.ndarray, weight: np.ndarray
 ) -> tuple[float, np.ndarray]:
     return float((weight * (values - target) ** 2).sum()), 2 * weight * (values - target)
+
+
+def log_softmax(scores: np.ndarray, axis: int = 0) -> np.ndarray:
+    """The logarithms of the probabilities of the classes along `axis`."""
+    scores = scores - scores.max(axis=axis, keepdims=True)
+    return scores - np.log(np.exp(scores).sum(axis=axis, keepdims=True))
+
+
+def class_entropy(
+    scores: np.ndarray, classes: np.ndarray, weight: np.ndarray | float = 1.0
+) -> tuple[float, np.ndarray]:
+    """The mean weighted cross entropy of `scores`, whose second axis is of classes."""
+    logs = log_softmax(scores, 1)
+    target = classes[:, None] == np.arange(scores.shape[1])[:, None, None]
+    share = np.broadcast_to(np.float32(weight) / classes.size, classes.shape)[:, None]
+    return -float((share * target * logs).sum()), share * (np.exp(logs) - target)

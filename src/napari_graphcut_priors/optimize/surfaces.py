@@ -34,6 +34,35 @@ def labels_below(heights: np.ndarray, depth: int) -> np.ndarray:
     return starts[:depth].reshape(depth, *heights.shape[1:])
 
 
+def heights_of(labels: np.ndarray, count: int) -> np.ndarray:
+    """The inverse of `labels_below`, for `count` labels."""
+    return np.array([(labels <= k).sum(axis=0) for k in range(count - 1)])
+
+
+@kernel
+def cheapest_heights(costs: np.ndarray) -> np.ndarray:
+    """The best ordered surfaces for each column alone, from costs by label, row and column."""
+    count, depth, width = costs.shape
+    totals, heights = np.zeros((count, width), np.float32), np.full((count - 1, width), depth)
+    entered = np.zeros((depth, count, width), np.bool_)  # from the label before, at this row
+    for row in range(depth):
+        for k in range(1, count):
+            for x in range(width):
+                entered[row, k, x] = totals[k - 1, x] < totals[k, x]
+                totals[k, x] = min(totals[k - 1, x], totals[k, x])
+        for k in range(count):
+            for x in range(width):
+                totals[k, x] += costs[k, row, x]
+    for x in range(width):
+        k = int(totals[:, x].argmin())
+        heights[:k, x] = 0
+        for row in range(depth - 1, -1, -1):
+            while entered[row, k, x]:
+                k -= 1
+                heights[k, x] = row
+    return heights
+
+
 @dataclass
 class SurfaceEnergy:
     """Heights have a row per surface and an entry per column, and go from 0 to `shape[0]`."""
@@ -104,11 +133,11 @@ class SurfaceEnergy:
     def score(self, heights: np.ndarray) -> dict[str, float]:
         """The value of each finite term."""
         depth, width = self.shape[0], heights.shape[1]
-        labels, firsts = labels_below(heights, depth).ravel(), heights * width + np.arange(width)
-        totals = {
-            name: float(cost(labels, np.arange(labels.size)).sum(dtype=float))
-            for name, cost in self.regional.items()
-        }
+        firsts = heights * width + np.arange(width)
+        totals = {}
+        for name, paid_by in self.regional.items():
+            labels = labels_below(heights, depth).ravel()
+            totals[name] = float(paid_by(labels, np.arange(labels.size)).sum(dtype=float))
         for name, border in self.borders.items():
             totals[name] = sum(float(border(k, at).sum()) for k, at in enumerate(firsts))
         for link, (ahead, _, rise, cost) in zip(self.links, self._columns, strict=True):

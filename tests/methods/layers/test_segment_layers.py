@@ -35,9 +35,7 @@ def test_stacked_layers_keep_their_order_and_may_taper_to_nothing(wave):
     assert (labels == seeds)[seeds > 0].all()
     gone = ndi.binary_erosion(~(truth == 3).any(axis=0), iterations=3)
     assert gone.sum() > 10
-    left = (labels == 3).sum(axis=0)[gone]
-    assert left.max() <= 1
-    assert left.mean() < 0.15
+    assert not (labels == 3)[:, gone].any()
 
 
 def test_stacking_works_along_any_axis_and_in_either_direction(scan):

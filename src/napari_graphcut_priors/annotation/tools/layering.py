@@ -195,4 +195,4 @@ def _within(settings: LayersSettings, position: Position) -> dict[str, Any]:
     if axis is not None and axis not in axes:
         raise ValueError(f"The layers are stacked along axis {axis}. Show that axis to paint them.")
     along = None if axis is None else axes.index(axis)
-    return settings.model_dump() | {"stacked_along": along, "extent": "auto"}
+    return settings.in_effect() | {"stacked_along": along, "extent": "auto"}

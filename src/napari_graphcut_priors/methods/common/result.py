@@ -111,6 +111,10 @@ class Result:
         require(nbytes, "The label image", "Use `patches`, index the result, or write it to zarr.")
         return self[whole(self.shape)]
 
+    @property
+    def lowest_confidence(self) -> float:
+        return min((min(by_slice.values()) for by_slice in self.confidence.values()), default=1.0)
+
     def filled_blocks(self, blocks: Blocks) -> set[Block]:
         patched = {block for patch in self.patches for block in blocks.touching(patch.box)}
         return patched if self.base is None else patched | filled_blocks(self.base, blocks)

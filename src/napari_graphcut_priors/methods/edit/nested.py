@@ -12,6 +12,7 @@ from ...base.control import Cancel, stop_if
 from ...base.masks import dilated
 from ...cues.density import Density
 from ...cues.geodesic import geodesic
+from ...cues.layout import falls
 from ...image.filters import blur
 from ...mincut import Sites
 from ...mincut.links import Contradiction
@@ -25,7 +26,7 @@ from ..layers.feature_choice import spread
 from ..layers.nested.energy import border_weights
 from ..layers.scene import Orientation, Scene
 from ..layers.settings import LayersSettings
-from ..layers.source import LayerInputs, checked_ids, falls
+from ..layers.source import LayerInputs, checked_ids
 
 _FIRST_MARGIN = 24
 _CHANGE = 0.01
@@ -81,7 +82,7 @@ def edit_nested(
                 if box == whole or margin > 16 * _FIRST_MARGIN:
                     raise
                 continue
-            new, result.energy, optimum = cutter.solution(cutter.cut())
+            new, result.energy, optimum, _ = cutter.solution(cutter.cut())
         changed = new != old if scene.mask is None else (new != old) & scene.mask
         if not (dilated(rim, 2) & changed).any():
             result.patches = scene.patches(new, changed)

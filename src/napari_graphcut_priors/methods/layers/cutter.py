@@ -44,9 +44,10 @@ class Cutter:
         self.max_thicknesses, self.cliques = scene.max_thicknesses(), scene.cliques()
         self.holds = membership(scene.parents)
         gains = np.zeros((scene.count - 1, *scene.shape), np.float32)
+        for cost in self.costs.values():
+            for k, parent in enumerate(scene.parents):
+                gains[k] += cost[k + 1] - cost[parent]
         self.energy = NestedEnergy(gains, self.links, scene.mask)
-        for name, cost in self.costs.items():
-            self.add(name, cost)
         inside, outside = np.zeros((2, *gains.shape), bool)
         for points, classes in [*self.pinned, (scene.points, scene.classes)]:
             inside[:, *points.T], outside[:, *points.T] = (
@@ -56,16 +57,7 @@ class Cutter:
         self.bounds = self._implied(inside, outside)
         self.optimum: Optimum = "exact"
 
-    def add(self, name: str, cost: np.ndarray) -> None:
-        self.costs[name] = cost
-        for k, parent in enumerate(self.scene.parents):
-            self.energy.gains[k] += cost[k + 1] - cost[parent]
-
-    def draft(self) -> np.ndarray:
-        """The sets under the links alone, found in bands."""
-        return nested_bands.solve_in_bands(self.energy, self.bounds, self.cancel)
-
-    def cut(self, draft: np.ndarray | None = None) -> np.ndarray:
+    def cut(self) -> np.ndarray:
         """The sets under all terms and rules."""
         scene, bounds = self.scene, self.bounds
         exact = scene.settings.exact or self.energy.gains.size <= nested_bands.SMALL
@@ -74,7 +66,7 @@ class Cutter:
         if exact:
             sets = energy.solve(bounds, self.cancel)
         else:
-            sets = self.draft() if draft is None else draft
+            sets = nested_bands.solve_in_bands(self.energy, bounds, self.cancel)
             if self.cliques:
                 reach = scene.settings.clique_size // 2
                 sets = energy.solve(self._near(bounds, sets, reach), self.cancel)
@@ -109,7 +101,7 @@ class Cutter:
             terms["attraction"] = stiffness * sum(
                 int(t.too_far(sets).sum()) for t in self.max_thicknesses
             )
-        return labels, terms, self.optimum
+        return LayerCut(labels, terms, self.optimum)
 
     def _allowed(self, bounds: Bounds) -> np.ndarray:
         return ~bounds[1] if self.scene.mask is None else self.scene.mask > bounds[1]

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,8 +20,14 @@ from ...priors.layered.min_thickness import min_thickness
 from ..common.result import Optimum, Patch
 from .settings import LayersSettings
 
-LayerCut = tuple[np.ndarray, dict[str, float], Optimum]
-"""Labels that count from 0, their energy by term, and the kind of optimum."""
+
+class LayerCut(NamedTuple):
+    labels: np.ndarray
+    """Counted from 0."""
+    terms: dict[str, float]
+    optimum: Optimum
+    dropped: int = 0
+    """Pixels that lost their label after the cut."""
 
 
 @dataclass(frozen=True)

@@ -101,6 +101,26 @@ class LayersSettings(Settings):
         description="'thesis' has only the two terms of Vu (2008), section 5.5.1.",
     )
 
+    def unused(self) -> dict[str, str]:
+        stacked, thesis = self.stacked_along is not None, self.energy == "thesis"
+        neighbourless = stacked and not thesis and self.adjacency in ("auto", "free")
+        needs = {
+            "stiffness": (not self.min_thickness | self.max_thickness, "a limit on thickness"),
+            "skip_price": (self.adjacency != "soft", "adjacency='soft'"),
+            "clique_size": (not self.cliques, "cliques above 0"),
+            "objects": (stacked or thesis, "unstacked layers and energy='fitted'"),
+            "nearness": (thesis, "energy='fitted'"),
+            "neighbours": (neighbourless, "unstacked layers, or a rule on skipping a layer"),
+        }
+        return {name: needed for name, (idle, needed) in needs.items() if idle}
+
+    def unused_by_model(self) -> dict[str, str]:
+        return dict.fromkeys(("features", "nearness", "objects", "energy", "extent"), "no model")
+
+    def unused_in_carrying(self) -> dict[str, str]:
+        own = "features" if self.stacked_along is None else "nearness"
+        return dict.fromkeys((own, "objects", "energy", "extent"), "segment_layers")
+
     def among(self, ids: Sequence[int]) -> Self:
         """Without the per-layer settings that do not apply where only the sorted `ids` are."""
         parents = {k: p for k, p in self.parents.items() if k in ids and p in ids}

@@ -57,6 +57,11 @@ class LayerInputs:
         sizes = (1.0,) * ndim if spacing is None else tuple(map(float, spacing))
         return cls(picture, sizes, settings, mask, probabilities)
 
+    @property
+    def slice_axis(self) -> int:
+        """The first axis of a volume that its layers are not stacked along."""
+        return int(self.settings.stacked_along == 0)
+
     def plane(self, axis: int, z: int) -> "LayerInputs":
         """One slice of a stack, still unread."""
         position, picture, along = position_of(axis, z), self.picture, self.settings.stacked_along
@@ -77,8 +82,11 @@ class LayerInputs:
         ids: list[int],
         orientation: Orientation | None = None,
         like: np.ndarray | None = None,
+        whole: bool = False,
     ) -> Scene:
-        """Without a `orientation`, stacking goes the way of the marks, or of the labels `like`."""
+        """Without an `orientation`, stacking goes the way of the marks, or of the labels `like`,
+        and the scene is cropped to the mask unless it must be `whole`.
+        """
         shape, axis = self.picture.shape, self.settings.stacked_along
         box, mask = orientation.box if orientation else boxes.whole(shape), None
         if self.mask is not None:
@@ -89,7 +97,7 @@ class LayerInputs:
                 raise ValueError(f"seeds marks {at}, which is outside mask. Remove that mark.")
             if orientation is None and not mask.any():
                 raise ValueError("mask is empty. Set it where the layers are.")
-            if orientation is None and self.settings.extent != "slice":
+            if orientation is None and not whole:
                 mask = mask[box := boxes.around_mask(mask)]
         channels = math.prod(self.picture.array.shape) // math.prod(shape)
         per_layer = 2 if axis is not None and self.probabilities is None else 24
@@ -101,7 +109,7 @@ class LayerInputs:
         if orientation is None:
             flipped = False
             if axis is not None and (like is not None or given is not None):
-                flipped = falls(np.argmin(given, 0) if like is None else like, axis)  # type: ignore[arg-type]
+                flipped = layout.falls(np.argmin(given, 0) if like is None else like, axis)  # type: ignore[arg-type]
             elif axis is not None:
                 flipped = layout.descends(points, classes, axis) > 0.5
             orientation = Orientation(box, axis or 0, flipped)
@@ -120,12 +128,6 @@ class LayerInputs:
         return -np.log(maps / np.maximum(maps.sum(axis=0), 1e-30) + np.float32(1e-4))
 
 
-def falls(labels: np.ndarray, axis: int) -> bool:
-    """Whether labels mostly descend along `axis`."""
-    profile = np.moveaxis(labels, axis, 0).reshape(labels.shape[axis], -1).mean(axis=1)
-    return bool(profile @ np.linspace(-1, 1, len(profile)) < -1e-9)
-
-
 def checked_ids(ids: list[int], name: str) -> list[int]:
     if not 2 <= len(ids) <= MAX_LAYERS:
         raise ValueError(
@@ -137,7 +139,9 @@ def checked_ids(ids: list[int], name: str) -> list[int]:
 
 def record(result: Result, scene: Scene, solution: LayerCut, position: Position) -> None:
     """Add a scene's layers to a result, which is as good an optimum as its weakest part."""
-    labels, terms, optimum = solution
+    labels, terms, optimum, dropped = solution
+    if dropped:
+        result.cleanup["dropped"] += dropped
     result.patches += [patch.lifted(position) for patch in scene.patches(labels, scene.mask)]
     result.add_energy(terms)
     result.optimum = max(result.optimum, optimum, key=["exact", "band", "local"].index)

@@ -1,32 +1,22 @@
 """Layers carried from one slice of a stack to the next."""
 
 import itertools
-import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import ndimage as ndi
 
 from ....base import boxes
 from ....base.control import Cancel, Progress, stop_if
 from ....base.planes import Plane, position_of
-from ....cues import strata
-from ....cues.density import Density
 from ...common.inputs import as_array
 from ...common.marks import Marks, as_ids, check_shape, on_plane
-from ...common.result import Result
-from ..cutter import Cutter
-from ..nested.energy import border_weights, smoothed
+from ...common.result import Result, Stop
 from ..scene import LayerCut, Scene
 from ..settings import LayersSettings
 from ..source import LayerInputs, checked_ids, record
-from ..stacked.problem import StackedProblem
-from ..stacked.rounds import fit
-
-_PULL = 0.25
-"""The price per pixel of distance from where a layer was."""
+from .nested import NestedCarrier
+from .stacked import StackedCarrier
 
 
 def carry_layers(
@@ -34,6 +24,8 @@ def carry_layers(
     labels: Any,
     *,
     axis: int = 0,
+    slices: range | None = None,
+    mask: Any = None,
     spacing: Sequence[float] | None = None,
     channel_axis: int | None = None,
     progress: Progress = None,
@@ -42,35 +34,59 @@ def carry_layers(
 ) -> Result:
     """Fill each empty slice of `labels` along `axis` from the nearest one that has layers.
 
-    Slices with layers are kept, and must be labelled throughout. `settings` are those of
+    Slices with layers are kept, and must be labelled throughout, or throughout `mask`. Only the
+    range `slices` is filled, from the slices in it and next to it. `settings` are those of
     `segment_layers`, with `stacked_along` an axis of the stack.
+
+    Returns
+    -------
+    Result
+        With `confidence` by id and slice, and `stops` where unstacked layers have ended. From
+        there on, all is the outermost layer.
     """
-    source = LayerInputs.of(stack, spacing, channel_axis, LayersSettings.of(**settings))
+    options = LayersSettings.of(**settings)
+    options.refusing(options.unused_in_carrying())
+    source = LayerInputs.of(stack, spacing, channel_axis, options, mask)
     shape, labels = source.picture.shape, as_array(labels)
     check_shape(labels, shape, "labels")
     if len(shape) != 3 or not -3 <= axis < 3:
         raise ValueError("Layers are carried through a 3D stack, along one of its axes.")
     axis %= 3
+    slices = range(shape[axis]) if slices is None else slices
+    if (
+        not isinstance(slices, range)
+        or slices.step != 1
+        or not 0 <= slices.start < slices.stop <= shape[axis]
+    ):
+        raise ValueError(f"slices must be a part of range({shape[axis]}), not {slices}.")
 
-    def plane(z: int) -> np.ndarray:
-        view = Plane(labels, position_of(axis, z))
-        return as_ids(view[boxes.whole(view.shape)], "labels")
+    def plane(array: Any, z: int) -> np.ndarray:
+        view = Plane(array, position_of(axis, z))
+        return np.asarray(view[boxes.whole(view.shape)])
 
-    found = {z: np.unique(plane(z)) for z in range(shape[axis])}
+    def known(z: int) -> np.ndarray:
+        values = as_ids(plane(labels, z), "labels")
+        return values if mask is None else values[plane(source.mask, z) != 0]
+
+    near = range(max(slices.start - 1, 0), min(slices.stop + 1, shape[axis]))
+    found = {z: np.unique(known(z)) for z in near}
     starts = [z for z, ids in found.items() if ids.any()]
     if partial := [z for z in starts if not found[z].all()]:
         raise ValueError(f"labels has gaps in slice {partial[0]}. Fill them, or empty the slice.")
+    if not starts:
+        raise ValueError("labels has no layers in or next to those slices. Divide one first.")
     ids = checked_ids(sorted({i for z in starts for i in found[z].tolist()}), "labels")
 
     def start(z: int) -> tuple[Scene, np.ndarray]:
-        known = plane(z)
-        classes = np.searchsorted(np.array(ids, known.dtype), known).astype(np.uint8)
-        scene = source.plane(axis, z).scene(Marks(np.empty((0, 2))), ids, like=classes)
-        return scene, scene.orientation.turned(classes)
+        values = as_ids(plane(labels, z), "labels")
+        classes = np.searchsorted(np.array(ids, values.dtype), values).astype(np.uint8)
+        scene = source.plane(axis, z).scene(Marks(np.empty((0, 2))), ids, like=classes, whole=True)
+        classes = scene.orientation.turned(classes)
+        return scene, classes if scene.mask is None else classes * scene.mask
 
     dtype = np.result_type(*(found[z].dtype for z in starts))
     result = Result(shape, dtype, "band", base=labels)
-    carry(source, axis, starts, start, Marks(np.empty((0, 3))), result, progress, cancel)
+    carry(source, axis, starts, start, Marks(np.empty((0, 3))), result, progress, cancel, slices)
     return result
 
 
@@ -83,60 +99,31 @@ def carry(
     result: Result,
     progress: Progress,
     cancel: Cancel,
+    slices: range,
 ) -> None:
-    """From each of the slices `starts`, whose labels `start` gives, to those nearest to it."""
-    total, done = source.picture.shape[axis], 0
-    ends = [0, *((a + b) // 2 + 1 for a, b in itertools.pairwise(starts)), total]
+    """From each of the slices `starts`, whose labels `start` gives, to the nearest `slices`."""
+    done, confidences = sum(z in slices for z in starts), {}
+    ends = [slices.start, *((a + b) // 2 + 1 for a, b in itertools.pairwise(starts)), slices.stop]
     for z, (low, high) in zip(starts, itertools.pairwise(ends), strict=True):
-        origin, done = start(z), done + 1
+        key, labels = start(z)
+        confidences[z] = 1.0
         for way in (range(z + 1, high), range(z - 1, low - 1, -1)):
-            before, labels = origin
+            carrier = (
+                (StackedCarrier if key.stacked else NestedCarrier)(key, labels) if way else None
+            )
             for next_z in way:
                 stop_if(cancel)
                 here = on_plane(marks, axis, next_z)
-                scene = source.plane(axis, next_z).scene(here, before.ids, before.orientation)
-                with scene.explained():
-                    solution = _carried(scene, before, labels, cancel)
+                scene = source.plane(axis, next_z).scene(here, key.ids, key.orientation)
+                solution = LayerCut(np.zeros(scene.shape, np.uint8), {}, "band")
+                confidences[next_z] = confidences[next_z - way.step]
+                if carrier is not None and (len(here) or not carrier.ended):
+                    with scene.explained():
+                        solution, confidences[next_z] = carrier.step(scene, cancel)
+                    if carrier.ended:
+                        result.stops += [Stop(k, next_z, way.step, "ended") for k in key.ids[1:]]
                 record(result, scene, solution, position_of(axis, next_z))
-                before, labels, done = scene, solution[0], done + 1
+                done += 1
                 if progress is not None:
-                    progress(done, total)
-
-
-def _carried(scene: Scene, before: Scene, labels: np.ndarray, cancel: Cancel) -> LayerCut:
-    """The layers of `scene`, given the `labels` of the neighbouring slice `before`."""
-    if scene.stacked:
-        return _carried_surfaces(scene, before, labels, cancel)
-    known = np.ones(labels.shape, bool) if before.mask is None else before.mask
-    points = np.argwhere(known)[:: labels.size // 20_000 | 1]
-    smooth, unit = smoothed(scene, points)
-    costs = {"appearance": scene.given}
-    if scene.given is None:
-        samples = smoothed(before, points)[0][:, *points.T]
-        costs["appearance"] = Density.fit(samples, labels[*points.T], scene.count).costs(smooth)
-    pull = np.full((scene.count, *labels.shape), _PULL * max(labels.shape), np.float32)
-    for k in np.unique(labels[known]):
-        pull[k] = _PULL * ndi.distance_transform_edt((labels != k) | ~known, scene.steps)
-    cutter = Cutter(scene, {**costs, "pull": pull}, border_weights(scene, smooth, unit), cancel)  # type: ignore[dict-item]
-    return cutter.solution(cutter.cut())
-
-
-def _carried_surfaces(scene: Scene, before: Scene, labels: np.ndarray, cancel: Cancel) -> LayerCut:
-    labels = np.maximum.accumulate(labels if before.mask is None else labels * before.mask, axis=0)
-    depth, width = labels.shape
-    heights = np.array([(labels <= k).sum(axis=0) for k in range(scene.count - 1)])
-    rim = 10 + (heights[-1] - heights[0]).mean() / 10
-    span = np.array([heights[0] - rim, heights[-1] + rim]).clip(0, depth)
-    moves = strata.moves(before.colour[0], scene.colour[0], span)
-    guides = strata.smoothed(heights + moves, [max(width / 150, 1)])
-
-    # Where the layers' middles went stands in for strokes, though it binds nothing.
-    ends = np.vstack([guides[:1] - rim, guides, guides[-1:] + rim])
-    columns = np.arange(0, width, math.ceil(width / 120))
-    rows = ((ends[1:] + ends[:-1] - 1) / 2)[:, columns].round().clip(0, depth - 1).astype(int)
-    points = np.column_stack([rows.ravel(), np.tile(columns, scene.count)])
-    hints = points, np.arange(scene.count).repeat(len(columns))
-    settings = scene.settings.model_copy(update={"nearness": 0.0})
-    problem = StackedProblem(replace(scene, settings=settings), hints, cancel)
-    problem.follow(guides)
-    return fit(problem, guides, first_round=2)
+                    progress(done, len(slices))
+    result.confidence = {label: dict(sorted(confidences.items())) for label in key.ids}

@@ -6,71 +6,104 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage as ndi
 
-from ....base import boxes
 from ....base.control import Cancel, stop_if
 from ....cues import layout
 from ....cues.density import Density
 from ....image.filters import blur
 from ....image.noise import noise_level
 from ....mincut import Offset, Sites
-from ....optimize.nested import membership
 from ....priors import Contrast
 from ..cutter import Cutter
-from ..feature_choice import feature_sets, spread
+from ..feature_choice import confusion, feature_sets, spread, with_texture
 from ..scene import LayerCut, Scene
+from .sheaths import sheath_costs
+from .walls import stroked_walls
 
-_TAILS = 0.15
-_MANY_TAILS = 0.6
-_BORDER = 1.0
+# Weights are in nats per pixel. Those named "many" hold when all objects are wanted.
+_TAILS, _MANY_TAILS = 0.15, 0.6
+"""The share of a layer's looks that may be unlike any of its strokes."""
+_BORDER, _MANY_BORDER = 1.0, 0.5
 _SURROUND = 5.0
-_MANY_BORDER = 0.5
+"""The radius, in pixels, against which local contrast is taken."""
 _HALFWAY = 1.5
+"""Draws a border to the middle of a slope."""
 _NEARNESS = 1.6
-_WIDTH = 2.0
-_ROUND = 2.0
-_MIRROR = 3.0
+_NO_DOUBT, _FULL_DOUBT = 0.01, 0.1
+"""The confusion of the looks at which place and shape start to count, and count in full."""
+WALLS, _SHEATHS = 3.0, 2.0
+"""Of the networks for one ring and for many."""
+LOOKS_YIELD = 0.9
+"""The share of its weight that appearance gives up to a ring's network."""
 
 
-def segment_nested(scene: Scene, cancel: Cancel) -> tuple[LayerCut, int]:
-    """Also returns how many pixels were dropped after the cut."""
+def segment_nested(scene: Scene, cancel: Cancel) -> LayerCut:
     settings, points, classes = scene.settings, scene.points, scene.classes
     if settings.energy == "thesis":
         cutter = _thesis_cutter(scene, cancel)
-        return cutter.solution(cutter.cut()), 0
+        return cutter.solution(cutter.cut())
     learnt = scene.given is None
     many = settings.objects == "all"
     many |= settings.objects == "auto" and (not learnt or layout.interleaved(points, classes))
     smooth, unit = smoothed(scene, points)
-    looks = _appearance(scene, smooth, many)
-    costs, nearness = {"appearance": looks}, settings.nearness
-    if nearness is None:
-        nearness = _confusion(looks, points, classes) if learnt and not many else 0.0
-    if nearness > 0.01 and len(np.unique(classes)) == scene.count:
-        costs["nearness"] = layout.remoteness(
-            smooth / unit, points, classes, scene.count, scene.steps
-        )
-        costs["nearness"] *= nearness * _NEARNESS
-    if many and learnt and (holes := _hole_shapes(scene, looks)) is not None:
-        costs["holes"] = holes
+    costs = _many_costs(scene, smooth) if many else _single_costs(scene, smooth, unit)
     stop_if(cancel)
-    cutter, draft = Cutter(scene, costs, border_weights(scene, smooth, unit, many), cancel), None
+    cutter = Cutter(scene, costs, border_weights(scene, smooth, unit, many), cancel)
     del smooth
-
-    # Shape is presumed only as far as appearance leaves doubt.
-    if not many and nearness > 0.05 and len(scene.shape) == 2 and any(scene.parents):
-        draft = cutter.draft()
-        if (rings := _even_rings(scene, draft & ~_unmarked(scene, draft)[0])) is not None:
-            cutter.add("rings", rings * min(3 * nearness, 1))
-            draft = None
-    sets = cutter.cut(draft)
+    sets = cutter.cut()
     if many:
-        return cutter.solution(sets), 0
+        return cutter.solution(sets)
     unmarked, marked_count = _unmarked(scene, sets)
     if settings.objects == "auto" and marked_count >= 3:
-        del cutter, costs, looks
+        del cutter, costs
         every = settings.model_copy(update={"objects": "all"})
         return segment_nested(replace(scene, settings=every), cancel)
-    return cutter.solution(sets & ~unmarked), int(unmarked.sum())
+    return cutter.solution(sets & ~unmarked)._replace(dropped=int(unmarked.sum()))
+
+
+def _single_costs(scene: Scene, smooth: np.ndarray, unit: float) -> dict[str, np.ndarray]:
+    points, classes = scene.points, scene.classes
+    looks = _appearance(scene, smooth, many=False)
+    costs, doubt = {"appearance": looks}, scene.settings.nearness
+    if doubt is None:
+        doubt = confusion(looks[:, *points.T], classes) if scene.given is None else 0.0
+    if doubt <= _NO_DOUBT or len(np.unique(classes)) < scene.count:
+        return costs
+    # Shape is presumed only as far as appearance leaves doubt.
+    trust = 0.0
+    if len(scene.shape) == 2 and (walls := stroked_walls(scene)) is not None:
+        trust = shape_trust(doubt)
+        costs = {"appearance": looks * (1 - LOOKS_YIELD * trust), "rings": walls * WALLS * trust}
+    if trust < 1:
+        costs["nearness"] = _remoteness(scene, smooth / unit) * (doubt * (1 - trust))
+    return costs
+
+
+def _many_costs(scene: Scene, smooth: np.ndarray) -> dict[str, np.ndarray]:
+    costs, learnt = {}, scene.given is None
+    if (
+        learnt
+        and scene.settings.features == "auto"
+        and (found := sheath_costs(scene, smooth)) is not None
+    ):
+        costs["rings"] = _SHEATHS * found
+    else:
+        costs["appearance"] = looks = _appearance(scene, smooth, many=True)
+        if learnt and (holes := _hole_shapes(scene, looks)) is not None:
+            costs["holes"] = holes
+    if scene.settings.nearness and len(np.unique(scene.classes)) == scene.count:
+        unit = spread(smooth[:, *scene.points.T])
+        costs["nearness"] = _remoteness(scene, smooth / unit) * scene.settings.nearness
+    return costs
+
+
+def _remoteness(scene: Scene, image: np.ndarray) -> np.ndarray:
+    far = layout.remoteness(image, scene.points, scene.classes, scene.count, scene.steps)
+    return far * _NEARNESS
+
+
+def shape_trust(doubt: float) -> float:
+    """How much a ring's expected shape counts, given the `confusion` of its looks."""
+    return min(doubt / _FULL_DOUBT, 1)
 
 
 def smoothed(scene: Scene, points: np.ndarray) -> tuple[np.ndarray, float]:
@@ -100,7 +133,7 @@ def _appearance(scene: Scene, smooth: np.ndarray, many: bool) -> np.ndarray:
         smooth = np.concatenate([smooth, 2 * (smooth - around)])
     sets = [smooth if s is scene.colour else s for s in feature_sets(scene, points, classes)]
     costs = [Density.fit(s[:, *points.T], classes, scene.count, tails=tails).costs(s) for s in sets]
-    looks = costs[0] if len(costs) == 1 else 0.5 * costs[0] + costs[1]
+    looks = costs[0] if len(costs) == 1 else with_texture(costs[0], costs[1], points, classes)
     if local:
         _lean_halfway(scene, looks, smooth[1])
     return looks
@@ -117,48 +150,19 @@ def _lean_halfway(scene: Scene, looks: np.ndarray, contrast: np.ndarray) -> None
     looks -= looks.min(axis=0)
 
 
-def _confusion(costs: np.ndarray, points: np.ndarray, classes: np.ndarray) -> float:
-    """From 0 if appearance tells the marks apart, to 1 if it gets half of them wrong."""
-    odds = np.exp(-costs[:, *points.T])
-    own = odds[classes, np.arange(len(classes))] / odds.sum(axis=0)
-    return min(2 * float(1 - np.mean(np.bincount(classes, own) / np.bincount(classes))), 1)
-
-
 def _hole_shapes(scene: Scene, looks: np.ndarray) -> np.ndarray | None:
     """Where rings look the same inside and out, as myelin does, the holes' shapes tell."""
     if scene.parents != [0, 1] or len(scene.shape) != 2:
         return None
     ends = scene.classes != 1
     points, classes = scene.points[ends], scene.classes[ends] // 2
-    if _confusion(looks[::2], points, classes) < 0.25:
+    if confusion(looks[::2, *points.T], classes) < 0.25:
         return None
     ring = blur(looks[1] - np.minimum(looks[0], looks[2]), 0.5) < 1
     shapes = layout.hole_sprawl(ring)[None]
     outside, inside = Density.fit(shapes[:, *points.T], classes, 2, 0.25).costs(shapes)
     lean = 2 * (inside - outside).clip(-2, 2) * ~ring
     return np.array([(-lean).clip(0), 0 * lean, lean.clip(0)])
-
-
-def _even_rings(scene: Scene, sets: np.ndarray) -> np.ndarray | None:
-    """A stroke that keeps its distance from the inside runs along the middle of an even ring."""
-    costs, steps, holds = None, scene.steps.tolist(), membership(scene.parents)
-    box = boxes.grown(boxes.around_mask(sets.max(axis=0)), 8, boxes.whole(scene.shape))
-    for label in set(scene.parents) - {0}:
-        inner = sets[np.equal(scene.parents, label)][:, *box].max(axis=0)
-        own = scene.points[scene.classes == label] - boxes.starts(box)
-        if not inner.any() or not len(own) or not layout.encircles(inner, own, steps):
-            continue
-        if costs is None:
-            costs = np.zeros((scene.count, *scene.shape), np.float32)
-        rounded = layout.rounded(inner, own)
-        beyond = layout.beyond_width(rounded, own, steps)
-        too_far = np.full(scene.shape, max(beyond.max(), 0))
-        too_far[box] = beyond
-        costs[holds[label - 1]] += _WIDTH * too_far
-        costs[label][box] += _ROUND * (rounded > inner)
-        if (outside := ~sets[label - 1][box]).any():
-            costs[label][box] += _MIRROR * layout.beyond_width(outside, own, steps).clip(0)
-    return costs
 
 
 def _unmarked(scene: Scene, sets: np.ndarray) -> tuple[np.ndarray, int]:

@@ -60,9 +60,8 @@ class SurfaceFit:
         self.problem, self.strides, self.number = problem, strides, number
         scene, self.first, self.last = problem.scene, number == 0, number == ROUNDS
         self.kept = (slice(None), *(slice(None, None, stride) for stride in strides))
-        self.image = strata.along(problem.features, guides, _ALONG * problem.wide, strides)
+        self.shape = (problem.depth, *guides[self.kept].shape[1:])
         self.guides = flat(guides[self.kept])
-        self.middles = flat(problem.middles(guides, self.first)[self.kept])
         self.columns = np.arange(self.guides.shape[1])
         self.mask = None if scene.mask is None else scene.mask[self.kept].ravel()
         self.plan = plan = _FIRST if self.first else _LAST if self.last else _LATER
@@ -72,6 +71,8 @@ class SurfaceFit:
         links = parallel(guides[self.kept], weights.tolist(), plan.steep)
         links += [rule for rule in problem.rules if self.last or not any(rule.offset[1:])]
         if scene.given is None:
+            self.image = strata.along(problem.features, guides, _ALONG * problem.wide, strides)
+            self.middles = flat(problem.middles(guides, self.first)[self.kept])
             look, edges = self._appearance()
             borders = {"edges": edges, "position": self._position}
             links += self._squeeze()
@@ -83,7 +84,7 @@ class SurfaceFit:
 
         self.cliques = scene.cliques() if self.last else []
         regional = {"appearance": self._masked(look)}
-        self.energy = SurfaceEnergy(self.image.shape[1:], regional, borders, links, self.cliques)
+        self.energy = SurfaceEnergy(self.shape, regional, borders, links, self.cliques)
 
     def cut(self, exact: bool = False) -> np.ndarray:
         low, high = (flat(bound[self.kept]) for bound in self.problem.bounds)
@@ -101,7 +102,7 @@ class SurfaceFit:
     def next_guides(self, heights: np.ndarray) -> np.ndarray:
         """Smooth surfaces on all columns. Faint ones take their detail from clear neighbours."""
         problem = self.problem
-        level = heights.reshape(-1, *self.image.shape[2:]) - problem.course[self.kept[1:]]
+        level = heights.reshape(-1, *self.shape[1:]) - problem.course[self.kept[1:]]
         level = strata.smoothed(
             strata.filled(level, self.strides, problem.lateral), _GUIDE * problem.wide
         )

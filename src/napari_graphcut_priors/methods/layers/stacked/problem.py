@@ -46,7 +46,11 @@ class StackedProblem:
             np.minimum.at(high[k], tuple(after[:, 1:].T), after[:, 0])
         bounds = SurfaceEnergy(scene.shape, {}, {}, self.rules).implied((flat(low), flat(high)))
         self.bounds = [bound.reshape(low.shape) for bound in bounds]
-        self.features = blur(np.concatenate(feature_sets(scene, *self.hints)), (0, 0.4, *0 * steps))
+
+    @cached_property
+    def features(self) -> np.ndarray:
+        sets = feature_sets(self.scene, *self.hints)
+        return blur(np.concatenate(sets), (0, 0.4, *[0] * len(self.lateral)))
 
     def first_guides(self) -> np.ndarray:
         points, _ = self.hints

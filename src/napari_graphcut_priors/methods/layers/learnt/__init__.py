@@ -1,0 +1,1 @@
+"""Layers that are learnt from finished images, and found in others without strokes."""

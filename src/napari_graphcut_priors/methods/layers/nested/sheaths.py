@@ -1,0 +1,66 @@
+"""Many rings that stand out from both sides, such as myelin around axons."""
+
+import numpy as np
+from scipy import ndimage as ndi
+
+from ....base import boxes
+from ....cues import rings
+from ....cues.geodesic import geodesic
+from ....image.filters import blur
+from ..feature_choice import error_rate
+from ..scene import Scene
+from .walls import contrast_axis
+
+_MOST_ERRORS = 0.3
+"""The network is not used if it gets more of the marks wrong."""
+_THINNEST = 2.5
+_OVERRULE = 2 * rings.FARTHEST_COST
+"""The price of not following a stroke that corrects the network, next to that stroke."""
+_REACH = 6.0, 0.7, 6.0
+"""By class: how far such a stroke counts where nothing bounds it, in thicknesses of a sheath."""
+
+
+def sheath_costs(scene: Scene, smooth: np.ndarray) -> np.ndarray | None:
+    """Costs by label, if the network predicts the strokes. It has not seen them."""
+    if scene.parents != [0, 1] or len(scene.shape) != 2:
+        return None
+    points, classes = scene.points, scene.classes
+    axis = contrast_axis(smooth[:, *points.T], classes == 1, classes == 2)
+    grey = np.tensordot(axis, smooth, 1)
+    around, wall, within = (np.median(grey[*points[classes == k].T]) for k in range(3))
+    if around >= wall:
+        return None
+    width = _thickness(scene, grey, (wall + within) / 2)
+    costs = rings.sheath_costs(np.tensordot(axis, scene.colour, 1), width / scene.steps)
+    if error_rate(costs[:, *points.T], classes) > _MOST_ERRORS:
+        return None
+    return _corrected(scene, costs, width)
+
+
+def _thickness(scene: Scene, grey: np.ndarray, halfway: float) -> float:
+    """Of the marked sheaths, in half octaves, so that one more stroke seldom changes it."""
+    own = scene.points[scene.classes == 1]
+    depths = ndi.distance_transform_edt(blur(grey, 1) > halfway, scene.steps)[*own.T]
+    width = max(2 * np.median(depths[depths > 0]) if depths.any() else 0, _THINNEST)
+    return float(rings.SHEATH_WIDTH * 2 ** (np.rint(2 * np.log2(width / rings.SHEATH_WIDTH)) / 2))
+
+
+def _corrected(scene: Scene, costs: np.ndarray, width: float) -> np.ndarray:
+    """A stroke that the network gets wrong claims the pixels around it, up to the next wall."""
+    wrong = costs[:, *scene.points.T].argmin(axis=0) != scene.classes
+    toll = 1 + 2 * _REACH[0] * np.exp(-costs[1])
+    for k in np.unique(scene.classes[wrong]):
+        points, reach = scene.points[wrong & (scene.classes == k)], _REACH[k] * width
+        box = boxes.grown(boxes.around(points), reach, boxes.whole(scene.shape))
+        sources = np.zeros(boxes.shape_of(box), bool)
+        sources[*(points - boxes.starts(box)).T] = True
+        way = toll[box] if k != 1 else np.ones(sources.shape)
+        near = (1 - geodesic(way, sources, reach, scene.steps)[0] / reach).clip(0)
+        if k == 1:
+            costs[::2, *box] += _OVERRULE / 4 * near
+        else:  # holes and gaps are taken for each other
+            held, other = costs[k][box], costs[2 - k][box]
+            lower = np.minimum(held, other)
+            held += np.minimum(3 * near, 1) * (lower - held)
+            other += _OVERRULE / 2 * near
+    return costs

@@ -1,0 +1,23 @@
+"""A network's outputs for an image of any size, in bounded memory."""
+
+import itertools
+
+import numpy as np
+
+from ..base import boxes
+from ..base.control import Cancel, stop_if
+from .network import UNet
+
+_TILE, _OVERLAP = 512, 32  # multiples of the coarsest level's pixel, so that tiles agree
+
+
+def tiled(network: UNet, inputs: np.ndarray, cancel: Cancel = None) -> np.ndarray:
+    """From (inputs, rows, columns) to (outputs, rows, columns)."""
+    shape = inputs.shape[1:]
+    outputs, whole = np.empty((network.parameters[-1].size, *shape), np.float32), boxes.whole(shape)
+    for first in itertools.product(*(range(0, size, _TILE) for size in shape)):
+        stop_if(cancel)
+        tile = boxes.overlap(boxes.between(first, np.add(first, _TILE)), whole)
+        seen = boxes.grown(tile, _OVERLAP, whole)
+        outputs[:, *tile] = network(inputs[None, :, *seen])[0][:, *boxes.within(tile, seen)]
+    return outputs
