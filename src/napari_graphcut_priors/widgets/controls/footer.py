@@ -39,7 +39,7 @@ class Footer(QWidget):
 
     def showEvent(self, event: Any) -> None:
         line = self.status.fontMetrics().lineSpacing()  # napari's font is known only now
-        self.status.setFixedHeight(_STATUS_LINES * line + 4)
+        self.status.setFixedHeight(_STATUS_LINES * line + 8)
         self._slot.setFixedHeight(line + 8)
         super().showEvent(event)
 

@@ -7,7 +7,15 @@ from typing import Any, get_args
 import numpy as np
 from qtpy.QtCore import QAbstractTableModel, Qt
 from qtpy.QtGui import QColor
-from qtpy.QtWidgets import QComboBox, QHeaderView, QStyledItemDelegate, QTableView
+from qtpy.QtWidgets import (
+    QComboBox,
+    QHeaderView,
+    QPushButton,
+    QStyledItemDelegate,
+    QTableView,
+    QVBoxLayout,
+    QWidget,
+)
 from superqt.utils import create_worker
 
 from ...annotation.document.records import Record, Status
@@ -117,6 +125,32 @@ class _StatusEditor(QStyledItemDelegate):
         return editor
 
 
+class ListSection(QWidget):
+    """A fold whose content takes all the height that there is, as superqt's cannot."""
+
+    def __init__(self, objects: "ObjectList") -> None:
+        super().__init__()
+        self.header, content = QPushButton(), QWidget()
+        self.header.setCheckable(True)
+        self.header.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.header.setStyleSheet("text-align: left; border: none")
+        self.rows, column = QVBoxLayout(content), QVBoxLayout(self)
+        self.rows.addWidget(objects)
+        column.addWidget(self.header)
+        column.addWidget(content)
+        for layout in (self.rows, column):
+            layout.setContentsMargins(0, 0, 0, 0)
+            layout.setSpacing(3)
+
+        def show(unfolded: bool) -> None:
+            self.header.setText(f"{'▾' if unfolded else '▴'} Object list")
+            content.setVisible(unfolded)
+            objects.set_active(unfolded)
+
+        self.header.toggled.connect(show)
+        show(False)
+
+
 class ObjectList(QTableView):
     """It counts in the background, and only while it is unfolded."""
 
@@ -142,7 +176,8 @@ class ObjectList(QTableView):
         columns: Any = self.horizontalHeader()
         columns.setResizeContentsPrecision(0)
         columns.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
-        columns.setStretchLastSection(True)
+        columns.setMinimumSectionSize(self.fontMetrics().lineSpacing())
+        columns.setStyleSheet("::section { padding: 2px }")
         columns.setMaximumSectionSize(10 * self.fontMetrics().lineSpacing())
         self.clicked.connect(lambda index: self.jump_to(self.objects.label(index.row())))
 
@@ -177,6 +212,7 @@ class ObjectList(QTableView):
             self._timer.start()
         elif self.panel.workspace is not None:
             tool, self._counting = self.panel.tool, True
+            self.setColumnHidden(COLUMNS.index("slices"), len(tool.document.shape) == 2)
             count: Any = tool.document.label_index.table
             slots: Any = {
                 "returned": partial(self._show, tool),

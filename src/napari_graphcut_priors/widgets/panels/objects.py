@@ -8,7 +8,7 @@ import numpy as np
 from napari import layers
 from napari.components import ViewerModel
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QLineEdit, QSizePolicy, QTabWidget, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QLineEdit, QTabWidget, QVBoxLayout, QWidget
 
 from ...annotation.document.state import CURRENT, Direction
 from ...annotation.document.strokes import (
@@ -51,7 +51,6 @@ class ObjectsPanel(Panel[Tracer]):
         self.surfaces: Surfaces | None = None
         self._heading = 1
         self._last_plane: Position = ()
-        self.tabs.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         self.tabs.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         tracing = {
             OBJECT_INK: ("Object", "Paint inside an object, or on a part that it lacks."),
@@ -77,7 +76,7 @@ class ObjectsPanel(Panel[Tracer]):
         self._rest.extend(self.everything.form.controls.values())
         self._add_list_actions()
         self.listening.add((self.viewer.dims.events.point, self._on_scroll))
-        self.list_section.expand()
+        self.list_section.header.setChecked(True)
         self.start()
 
     def tab(self, title: str, *rows: list[Any]) -> QVBoxLayout:
@@ -156,9 +155,7 @@ class ObjectsPanel(Panel[Tracer]):
             self.button("Join rows", "Make one object of the selected.", self._join_selected),
             self.button("Delete rows", "Remove the selected objects.", self._delete_selected),
         ]
-        (actions := QWidget()).setLayout(row := side_by_side(self.class_name, *self._list_buttons))
-        row.setContentsMargins(0, 0, 0, 0)
-        self.list_section.addWidget(actions)
+        self.list_section.rows.addLayout(side_by_side(self.class_name, *self._list_buttons))
 
     # Outlining
 
@@ -316,6 +313,10 @@ class ObjectsPanel(Panel[Tracer]):
         return (
             f"Object {doc.current}: dab inside it. A stroke that starts in another corrects that."
         )
+
+    def showEvent(self, event: Any) -> None:
+        self.tabs.setFixedHeight(self.tabs.sizeHint().height())  # whichever page is shown
+        super().showEvent(event)
 
     def activate(self) -> None:
         super().activate()

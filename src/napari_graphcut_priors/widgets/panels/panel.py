@@ -9,7 +9,7 @@ from magicgui import widgets
 from napari import layers
 from napari.components import ViewerModel
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QSizePolicy, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QVBoxLayout, QWidget
 from superqt import QCollapsible
 
 from ...annotation.document.copying import copied
@@ -22,7 +22,7 @@ from ..controls.footer import Footer
 from ..controls.forms import SettingsForm
 from ..controls.image_inputs import ImageInputs
 from ..controls.layer_picker import as_labels, layer_picker
-from ..controls.object_list import ObjectList
+from ..controls.object_list import ListSection, ObjectList
 from ..controls.parts import (
     Connections,
     delayed,
@@ -94,9 +94,9 @@ class Panel(QWidget, Generic[T]):
         self._copy.changed.connect(self._work_on_a_copy)
         self.files = FileBar(self)
         self.objects = ObjectList(self)
-        self.list_section = self.fold("Object list", self.objects)
-        self.list_section.setDuration(0)
-        self.list_section.toggled.connect(self._on_list_toggled)
+        self.list_section = ListSection(self.objects)
+        self.list_section.header.toggled.connect(self._on_list_toggled)
+        self.column.addWidget(self.list_section)
         self.fold("More settings", self._rest.native)
         self.column.addStretch()
         # These stay in view while the column scrolls.
@@ -373,14 +373,7 @@ class Panel(QWidget, Generic[T]):
         self.picked(self.workspace.label_under_cursor())
 
     def _on_list_toggled(self, unfolded: bool) -> None:
-        self.objects.set_active(unfolded)
         self.column.setStretchFactor(self.list_section, int(unfolded))
-        policy = QSizePolicy.Policy
-        height = policy.Expanding if unfolded else policy.Maximum
-        self.list_section.setSizePolicy(policy.Preferred, height)
-        if unfolded:  # the section would hold its content to the least height
-            self.list_section.content().setMaximumHeight(self.objects.maximumHeight())
-            cast(Any, self.list_section.layout()).setStretch(1, 1)
 
     def _show_ink(self) -> None:
         for ink, button in self.ink_buttons.items():
