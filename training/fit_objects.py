@@ -40,7 +40,7 @@ def in_tissue(rng):
     image = ndi.zoom(image, rng.uniform(0.45, 1.2), order=1)
     image = np.pad(image, [(0, max(224 - n, 0)) for n in image.shape], "reflect")[:224, :224]
     image = (image - image.mean()) / image.std()
-    labels = light.scattered(rng, size, angular=0)
+    labels = light.scattered(rng, size, angular=0, long=0.4)
     labels *= (rng.random(labels.max() + 1) < 0.5)[labels]
     inset, inside = light.inset_of(labels), blur(labels > 0, 0.7)
     body = rng.uniform(-2, -0.6) * light.per_object(rng, labels, 0.15)
@@ -53,13 +53,13 @@ def in_tissue(rng):
 
 
 SOURCES = {
-    light.stained: 0.19,
-    light.transmitted: 0.12,
+    light.stained: 0.17,
+    light.transmitted: 0.15,
     light.textured: 0.04,
     light.junctions: 0.08,
-    neuropil: 0.16,
-    real_neuropil: 0.11,
-    in_tissue: 0.06,
+    neuropil: 0.14,
+    real_neuropil: 0.1,
+    in_tissue: 0.1,
     fibres: 0.02,
     drawn: 0.05,
     nuclei: 0.08,

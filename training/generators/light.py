@@ -40,8 +40,32 @@ def mosaic(rng, size):
     return labels
 
 
-def scattered(rng, size, angular=0.15):
+def winding(rng, size):
+    """Rods, worms and branched tubes; or bodies with arms, as cells have that spread."""
+    axes, (radii, arms) = np.zeros(SHAPE, np.int32), np.zeros((2, *SHAPE))
+    spreads, bend = rng.random() < 0.4, between(rng, 0.05, 0.5)
+    for label in range(1, 3 + int(between(rng, 0.04, 0.35) * np.prod(SHAPE) / (3 * size**2))):
+        start, radius = rng.uniform(0, SHAPE), max(size * between(rng, 0.3, 0.8), 2.2)
+        count = rng.integers(2, 6) if spreads else rng.choice([1, 2, 3], p=[0.3, 0.6, 0.1])
+        for _ in range(count):
+            along = np.arange(int(radius * between(rng, 1, 3.5 if spreads else 9)) + 1)
+            turns = np.cumsum(rng.normal(0, bend / radius**0.5, along.size)) + rng.uniform(0, 7)
+            path = start + np.cumsum(np.column_stack([np.sin(turns), np.cos(turns)]), axis=0)
+            shown = ((path >= 0) & (path < SHAPE)).all(axis=1)
+            at = tuple(path[shown].astype(int).T)
+            if not arms[at].any():
+                taper = 1.6 - 1.3 * along / along.size if spreads else np.ones(along.size)
+                axes[at], radii[at] = label, (radius * taper)[shown]
+        arms = ndi.maximum_filter(axes > 0, int(1.5 * radius) + 1)
+    away, nearest = ndi.distance_transform_edt(axes == 0, return_indices=True)
+    reach = blur(radii[tuple(nearest)], 2) * np.exp(0.12 * noise(rng, 1.5 * size))
+    return warped(rng, axes[tuple(nearest)] * (away < reach), 1.5 * size, between(rng, 0.02, 0.1))
+
+
+def scattered(rng, size, angular=0.15, long=0.25):
     """Round, long or angular objects, alone and in clumps."""
+    if rng.random() < long:
+        return winding(rng, size)
     if rng.random() < angular:
         labels = mosaic(rng, size)
         clumps = noise(rng, size * rng.uniform(1.5, 5)) > rng.uniform(-0.6, 0.7)
@@ -146,6 +170,11 @@ def transmitted(rng):
     nucleus = depth + 0.1 * noise(rng, size) > rng.uniform(0.45, 0.7)
     height += rng.uniform(-0.12, 0.12) * nucleus
     height += rng.uniform(0, 0.25) * spots(rng, size / 7, 1.3) * nucleus
+    if rng.random() < 0.4:  # a thick body in a thin sheet with a ruffled rim
+        body = blur(depth + 0.2 * noise(rng, 1.5 * size) > rng.uniform(0.35, 0.65), 0.1 * size)
+        height += inside * body * rng.uniform(0.3, 1.5) * per_object(rng, labels, 0.4)
+        ruffle = np.exp(0.5 * noise(rng, size / 2) - (inset_of(labels) / 2) ** 2) * inside
+        height += rng.uniform(0.05, 0.35) * ruffle
     grain = between(rng, 0.01, 0.12) * noise(rng, size * between(rng, 0.05, 0.2))
     height = blur(height + grain * np.sqrt(depth), rng.uniform(0.5, 1.3))
     height += rng.uniform(0, 0.3) * spots(rng, 3, 2.6)  # dirt
