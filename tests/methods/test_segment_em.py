@@ -32,14 +32,15 @@ def test_one_dab_and_no_background_gives_the_cell(radius, width, noise):
 
 def test_cells_keep_their_vesicles_and_mitochondria_even_when_clicked_on_one(tissue):
     image, cells = tissue
-    assert min(iou(gc.segment_em(image, click(*at)).labels, mask) for at, mask in cells) > 0.9
+    for at, mask in cells:
+        assert iou(gc.segment_em(image, click(*at), boundary="dark").labels, mask) > 0.9
 
 
 @pytest.mark.parametrize("at", [(64, 50), (64, 82)], ids=["cytoplasm", "mitochondrion"])
 def test_a_mitochondrion_near_the_membrane_stays_inside(at):
     image, cell = ring(radius=35, noise=0)
     image[distance(image.shape, (64, 82), (0.7, 1)) < 11] = 70
-    assert iou(gc.segment_em(noisy(image), click(*at)).labels, cell) > 0.93
+    assert iou(gc.segment_em(noisy(image), click(*at), boundary="dark").labels, cell) > 0.93
 
 
 @pytest.mark.parametrize("noise", [0, 8])
@@ -262,7 +263,7 @@ ONES = np.ones((128, 128), int)
         ({"seeds": gc.Marks([(3, 4), (3, 4)], [1, 2])}, r"gives \(3, 4\) two ids"),
         ({"background": ONES}, r"both mark \(64, 64\)"),
         ({"background": ONES[1:]}, "background has shape"),
-        ({"boundary": "grey"}, "boundary: Input should be 'dark'"),
+        ({"boundary": "grey"}, "boundary: Input should be 'auto'"),
         ({"boundary": ONES[1:]}, "boundary has shape"),
         ({"image": np.zeros(9)}, "image must be a 2D or 3D"),
         ({"image": np.zeros((128, 128, 3))}, "seeds has coordinates"),
@@ -286,7 +287,7 @@ def test_an_absurd_width_still_gives_an_answer(width):
 def test_an_endless_object_is_refused(monkeypatch):
     monkeypatch.setattr("napari_graphcut_priors.partition.cell.MAX_WINDOW", 300**2)
     with pytest.raises(ValueError, match="has no outline within"):
-        gc.segment_em(Counting(), click(3000, 3050))
+        gc.segment_em(Counting(), click(3000, 3050), boundary="dark")
 
 
 def test_progress_and_cancel():

@@ -79,6 +79,7 @@ CUE = {
 CASES = {
     (gc.EMSettings, cells): CUE
     | {
+        "outline": ("middle", {}),
         "flux_weight": (8, {}),
         "clean_up": (False, {"hole": True}),
         "extent": ("volume", {"stack": True, "extent": "slice"}),
@@ -90,6 +91,7 @@ CASES = {
     | {"extent": ("volume", {"stack": True, "extent": "slice"}), "distance_weight": (1e-6, THESIS)},
     (gc.PropagateSettings, followed): CUE
     | {
+        "outline": ("middle", {}),
         "flux_weight": (8, {}),
         "clean_up": (False, {"hole": True}),
         "direction": ("up", {}),

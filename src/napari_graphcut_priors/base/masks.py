@@ -18,6 +18,17 @@ def eroded(mask: np.ndarray, reach: int = 1) -> np.ndarray:
     return ~dilated(~mask, reach)
 
 
+def id_changes(labels: np.ndarray) -> np.ndarray:
+    """The pixels on either side of a change of id."""
+    changes = np.zeros(labels.shape, bool)
+    for axis in range(labels.ndim):
+        ids, marked = labels.swapaxes(axis, 0), changes.swapaxes(axis, 0)
+        differs = ids[1:] != ids[:-1]
+        marked[1:] |= differs
+        marked[:-1] |= differs
+    return changes
+
+
 def rim(shape: tuple[int, ...]) -> np.ndarray:
     """The outermost pixels. An axis of length 1 has none."""
     mask = np.ones(shape, bool)

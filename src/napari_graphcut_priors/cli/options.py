@@ -39,6 +39,7 @@ def add_masks(parser: ArgumentParser, **helps: str) -> None:
     for name, text in helps.items():
         parser.add_argument(f"--{name}", type=Path, help=text)
     parser.add_argument("--probabilities", type=Path, help="A map to use in place of --boundary.")
+    parser.add_argument("--model", type=Path, help="From `learn`, or saved from the panel.")
 
 
 def add_scheduler(parser: ArgumentParser) -> None:
@@ -147,7 +148,22 @@ def tissue_arguments(
     for option, name in [("background",) * 2, ("locked",) * 2, ("probabilities", "boundary")]:
         if path := getattr(options, option, None):
             arguments[name] = read_map(options, path)
+    if getattr(options, "model", None):
+        arguments["model"] = _object_model(options, min(arguments["spacing"] or [1]))
     return arguments
+
+
+def _object_model(options: Namespace, pixel_size: float) -> Any:
+    """With its examples' pixel size in the terms in which the image's is `pixel_size`."""
+    from ..methods.learning.api import ObjectModel, load_model  # slow to import
+
+    if not isinstance(model := load_model(options.model), ObjectModel):
+        raise ValueError(f"{options.model} is a model of layers. Use it with `layers`.")
+    then, now = model.lessons, input_image(options).geometry
+    if then.pixel_size and then.unit in MICROMETRES and now.unit in MICROMETRES:
+        in_pixels = then.pixel_size * factor(then.unit, now.unit) / min(now.spacing)
+        return model.with_lessons(pixel_size=in_pixels * pixel_size)
+    return model if options.spacing else model.with_lessons(pixel_size=None)
 
 
 def read_labels(options: Namespace, path: Path) -> Any:

@@ -9,15 +9,20 @@ import numpy as np
 from ..base import boxes
 from ..base.memory import SMALLER, require
 from ..image.filters import blur, derivatives, resize
-from ..image.grids import grid_shape, on_grid
+from ..image.grids import downsampled, grid_shape, on_grid
 from ..image.noise import noise_level
-from ..image.picture import Levels, Picture, Window, kind_of
+from ..image.picture import Levels, Picture, Window
 from ..models.mlp import sigmoid
-from ..models.unet import boundary_odds, fitted_layers
+from ..models.network import shipped_unet
+from ..models.passes import line_maps, object_maps
+from ..models.views import BEST_EXTENT
 from .scale import THINNEST, line_strength, membrane_width
 
 PIXEL = 0.42
 """The working grid's pixel, in membrane widths."""
+
+WIDTHS_PER_OBJECT = PIXEL * BEST_EXTENT
+"""For "texture": a typical object's length, in the widths that set the working grid."""
 
 FINE, MIDDLE, COARSE = 0.7, 1.3, 2.7
 """Three Gaussian scales, in working pixels."""
@@ -33,6 +38,10 @@ _NOISE_LEFT = 0.09
 """The share of the contrast to which smoothing brings the noise down."""
 _MOST_SMOOTHING = 2.0  # in working pixels
 _BYTES_PER_PIXEL = 220
+_IDEAL_RIDGE = 0.3
+"""The curvature of a boundary probability across an outline."""
+_SAME_SCALE = 1.6
+"""A learnt width of lines holds, unless those in the image differ by more than this factor."""
 
 
 @dataclass(frozen=True)
@@ -83,6 +92,15 @@ class Membranes(NamedTuple):
     """The same as log odds, over 4."""
 
 
+class Fields(NamedTuple):
+    """What a network gives besides the boundary, on the working grid."""
+
+    inward: np.ndarray | None
+    """For lines in 2D, by axis: the unit vector from the nearest outline to the cell's axis."""
+    foreground: np.ndarray | None
+    """For "texture": the log odds of lying in an object."""
+
+
 def estimate(
     picture: Picture,
     marks: np.ndarray,
@@ -94,12 +112,14 @@ def estimate(
 
     `contrast` and `noise` are in the image's grey levels. A volume is judged by one slice.
     """
+    if not picture.has_lines:
+        width = width or picture.width
     if width is not None:
         width = min(max(width, THINNEST), max(picture.shape))
     middle = marks[len(marks) // 2]
     centre = (marks.min(axis=0) + marks.max(axis=0)) // 2
     spot = boxes.around(np.append(middle[:-2], centre[-2:])[None])
-    spacing, edges = picture.spacing[-2:], picture.boundary == "edge"
+    spacing, edges = picture.spacing[-2:], not picture.has_lines
     radius = _FIRST_SURVEY if width is None else min(_SURVEY_WIDTHS * width, _LARGEST_SURVEY)
     finest = 1.0
     while True:
@@ -107,7 +127,7 @@ def estimate(
         box = boxes.grown(spot, reach, picture.box)
         window, levels = picture.survey(box, marks)
         plane = _as_plane(window)
-        found = membrane_width(plane, spacing, edges, finest)
+        found = width or membrane_width(plane, spacing, edges, finest)
         if box[-2:] == picture.box[-2:] or radius >= _LARGEST_SURVEY:
             break
         if found is None:  # perhaps deep in a large cell
@@ -122,6 +142,8 @@ def estimate(
     if levels.low == levels.high:
         return None
     # Where lines are too crowded or noisy to measure, their flanks still show their width.
+    if picture.width and (not found or 1 / _SAME_SCALE < found / picture.width < _SAME_SCALE):
+        found = picture.width
     width = width or found or membrane_width(plane, spacing, True) or _USUAL_WIDTH
     return appearance_of(plane, levels, spacing, edges, width, contrast, noise, middle[-2:])
 
@@ -173,10 +195,10 @@ def appearance_of(
 
 def darkness(picture: Picture, window: Window, look: Appearance) -> np.ndarray:
     """The window on the working grid, scaled to 0 in cytoplasm and 1 on a membrane."""
-    pixels = boxes.size_of(window.box) * math.prod(picture.spacing)
-    working = pixels / (PIXEL * look.width) ** len(window.box)
-    require(_BYTES_PER_PIXEL * working, "Finding the membranes around this object", SMALLER)
-    fine = _line_image(window, picture.spacing, look.width, picture.boundary == "edge")
+    _check_memory(picture, window, look)
+    if picture.boundary == "texture":
+        return blur(sigmoid(_outlines(picture, window, look)[0]), FINE)
+    fine = _line_image(window, picture.spacing, look.width, not picture.has_lines)
     needed = (
         look.noise / (_NOISE_LEFT * look.contrast) / (2 * math.sqrt(math.pi) * PIXEL * look.width)
     )
@@ -187,20 +209,39 @@ def darkness(picture: Picture, window: Window, look: Appearance) -> np.ndarray:
 
 def membranes(picture: Picture, window: Window, look: Appearance) -> Membranes:
     """Darkness and its derivatives at three scales, and the network's boundary probability."""
-    fine = darkness(picture, window, look)
+    return membranes_and_fields(picture, window, look)[0]
+
+
+def membranes_and_fields(
+    picture: Picture, window: Window, look: Appearance
+) -> tuple[Membranes, Fields]:
+    """For "texture", the outlines that the object network draws stand in for membranes."""
+    _check_memory(picture, window, look)
+    if picture.boundary == "texture":
+        odds, foreground = _outlines(picture, window, look)
+        fine, gain, fields = blur(sigmoid(odds), FINE), 1 / _IDEAL_RIDGE, Fields(None, foreground)
+    else:
+        fine, gain = darkness(picture, window, look), look.contrast / look.ridge
+        odds, inward = line_maps(fine, picture.network or shipped_unet("lines"))
+        fields = Fields(inward, None)
     middle = blur(fine, math.sqrt(MIDDLE**2 - FINE**2))
     coarse = blur(middle, math.sqrt(COARSE**2 - MIDDLE**2))
     across, along, slope = derivatives(-middle, MIDDLE)
-    curves = [
-        derivatives(-fine, FINE).across,
-        across,
-        derivatives(-coarse, COARSE).across,
-        along,
-        slope,
-    ]
-    ridges = (curve * (look.contrast / look.ridge) for curve in curves)
-    odds = boundary_odds(fine, fitted_layers(kind_of(picture.boundary)))
-    return Membranes._make([fine, middle, coarse, *ridges, sigmoid(odds), odds / 4])
+    finest, coarsest = derivatives(-fine, FINE).across, derivatives(-coarse, COARSE).across
+    ridges = (curve * gain for curve in (finest, across, coarsest, along, slope))
+    return Membranes._make([fine, middle, coarse, *ridges, sigmoid(odds), odds / 4]), fields
+
+
+def _check_memory(picture: Picture, window: Window, look: Appearance) -> None:
+    pixels = boxes.size_of(window.box) * math.prod(picture.spacing)
+    working = pixels / (PIXEL * look.width) ** len(window.box)
+    require(_BYTES_PER_PIXEL * working, "Finding the membranes around this object", SMALLER)
+
+
+def _outlines(picture: Picture, window: Window, look: Appearance) -> np.ndarray:
+    steps = PIXEL * look.width / np.array(picture.spacing)
+    shown = downsampled(window.channels, grid_shape(window.channels.shape[1:], steps))
+    return object_maps(shown, picture.network or shipped_unet("objects"))
 
 
 def _line_image(

@@ -11,7 +11,8 @@ from ..base.boxes import Box
 from ..base.memory import SMALLER, require
 from ..base.planes import Plane, position_of
 
-Boundary = Literal["dark", "bright", "edge"]
+Boundary = Literal["auto", "dark", "bright", "edge", "texture"]
+"""Lines; steps in brightness; or objects that a network tells by their whole appearance."""
 
 
 def kind_of(boundary: Boundary) -> str:
@@ -30,7 +31,7 @@ class Levels(NamedTuple):
 class Window(NamedTuple):
     box: Box
     channels: np.ndarray
-    """Channels first, from 0 to 1. Unless the boundary is "edge", one with dark membranes."""
+    """Channels first, from 0 to 1. For lines, one in which they are dark."""
     void: np.ndarray | None
     """Where there is no data, if anywhere."""
 
@@ -45,6 +46,20 @@ class Picture:
     """Relative to the finest axis."""
     channel_axis: int | None = None
     may_be_padded: bool = True
+    network: Any = None
+    """A learnt U-Net, in place of the shipped one for this `boundary`."""
+    width: float | None = None
+    """Of an outline, in pixels of the finest axis, where examples have shown it."""
+    outline: Literal["inner", "middle"] = "inner"
+    """Where on a line the examples' outlines lie."""
+
+    @property
+    def has_lines(self) -> bool:
+        return self.boundary in ("dark", "bright")
+
+    @property
+    def channels(self) -> int:
+        return 1 if self.channel_axis is None else self.array.shape[self.channel_axis]
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -63,12 +78,12 @@ class Picture:
         sizes = np.delete(self.spacing, axis)
         spacing = tuple((sizes / sizes.min()).tolist())
         plane = Plane(self.array, tuple(position))
-        return replace(self, array=plane, spacing=spacing, channel_axis=channel_axis)
+        width = self.width and self.width / float(sizes.min())
+        return replace(self, array=plane, spacing=spacing, channel_axis=channel_axis, width=width)
 
     def raw(self, box: Box) -> np.ndarray:
         """The stored values, channels first."""
-        channels = 1 if self.channel_axis is None else self.array.shape[self.channel_axis]
-        require(24 * channels * boxes.size_of(box), "A window of the image", SMALLER)
+        require(24 * self.channels * boxes.size_of(box), "A window of the image", SMALLER)
         if self.channel_axis is None:
             return np.asarray(self.array[box])[None]
         index = (*box[: self.channel_axis], slice(None), *box[self.channel_axis :])
@@ -91,7 +106,7 @@ class Picture:
     def _values(self, box: Box) -> np.ndarray:
         values = self.raw(box)
         values = values.astype(np.result_type(values.dtype, np.float32), copy=False)
-        return values if self.boundary == "edge" or len(values) == 1 else values.mean(axis=0)[None]
+        return values.mean(axis=0)[None] if self.has_lines and len(values) > 1 else values
 
     def _window(
         self, box: Box, values: np.ndarray, void: np.ndarray | None, levels: Levels

@@ -4,7 +4,7 @@ Maps are float32 of shape (images, rows + 2, columns + 2, channels), with a rim 
 have shape (3, 3 × inputs, outputs), and outputs come in multiples of `LANES`.
 """
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from llvmlite import binding, ir
@@ -21,7 +21,7 @@ _RUN = 256
 """Pixels per pass of the weights' gradient, so that they stay in the first cache."""
 
 
-@intrinsic
+@cast(Any, intrinsic)  # its type keeps the first parameter, which callers leave out
 def _accumulate(
     _: Any, sums: Any, a: Any, starts: Any, a_step: Any, b: Any, b_at: Any, b_step: Any, count: Any
 ) -> Any:

@@ -42,7 +42,7 @@ def line_crop(maps: LineMaps, centre: np.ndarray, rng: np.random.Generator) -> B
     box = boxes.between(first, first + size)
     crop = np.concatenate([maps.inputs[:, *box], [values[box] for values in maps[1:]]])
     crop = resize(crop, (len(crop), *np.maximum(np.rint(size * zoom), 2).astype(int).tolist()))
-    crop = np.rot90(crop[..., :: rng.choice([1, -1])], rng.integers(4), (1, 2))
+    crop = np.rot90(crop[..., :: rng.choice([1, -1])], int(rng.integers(4)), (1, 2))
     inputs, (line, weight, depth) = crop[:-3], crop[-3:]
     inputs = inputs * float(np.exp(rng.normal(0, _GAIN_SPREAD)))
     inputs += resize(rng.normal(0, rng.uniform(0, _SHADING), (3, 3)), line.shape)
@@ -54,7 +54,8 @@ def line_crop(maps: LineMaps, centre: np.ndarray, rng: np.random.Generator) -> B
 
     def loss(outputs: np.ndarray) -> tuple[float, np.ndarray]:
         lines = cross_entropy(outputs[:, LineOutput.BOUNDARY], line, weight)
-        field = squared_error(outputs[:, LineOutput.INWARD :], inward, _FIELD_WEIGHT * weight)
+        known = _FIELD_WEIGHT * weight * (depth > 0)
+        field = squared_error(outputs[:, LineOutput.INWARD :], inward, known)
         return lines[0] + field[0], np.concatenate([lines[1][:, None], field[1]], axis=1)
 
     return inputs[None], loss

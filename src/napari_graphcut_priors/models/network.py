@@ -52,6 +52,10 @@ class UNet:
     def inputs(self) -> int:
         return self.parameters[0].shape[1] // 3
 
+    @property
+    def outputs(self) -> int:
+        return self.parameters[-1].size
+
     def halved(self) -> list[np.ndarray]:
         """The parameters as they are stored."""
         return [array.astype(np.float16) for array in self.parameters]

@@ -8,7 +8,7 @@ from scipy import ndimage as ndi
 
 from ..base import boxes
 from ..base.boxes import Box
-from ..base.masks import dilated
+from ..base.masks import dilated, id_changes
 from ..image.filters import blur, resize
 from .losses import cross_entropy, soft_iou
 from .trainer import Batch
@@ -16,13 +16,14 @@ from .views import BEST_EXTENT, FINEST_STEP, KINDS, SIDE, Output, Prompts, View
 
 _SURVEY_SHARE, _SURVEY_EXTENTS = 0.35, (7, 170)
 """Some crops are centred on the click and at any scale, as the first views of an object are."""
+_TYPICAL_SPREAD = 0.35
 _BOX_SHARE, _UNPROMPTED_SHARE, _CORRECTED_SHARE = 0.1, 0.15, 0.25
 _USEFUL_EXTENTS = (9, 100)
 """Beyond these, a crop teaches nothing about other objects' outlines."""
 _UNSEEN_WEIGHT = 0.15
 """Of pixels that nobody looked at, as weak examples of background."""
 _MAP_WEIGHTS = {Output.OBJECT: 4.0, Output.BOUNDARY: 1.5, Output.FOREGROUND: 1.0}
-_QUALITY_WEIGHT, _KIND_WEIGHT = 0.4, 0.1
+_QUALITY_WEIGHT, _KIND_WEIGHT = 0.8, 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,16 +49,21 @@ class Scene:
         return own if self.cells is None else own | (self.cells.take(labels) == label)
 
 
-def object_crop(scene: Scene, label: int, rng: np.random.Generator, noise: float = 0.0) -> Batch:
+def object_crop(
+    scene: Scene, label: int, rng: np.random.Generator, noise: float, typical: float | None = None
+) -> Batch:
     """One view of an object, with random prompts, scale, turn and greys.
 
-    `noise` is the most that is added, as a share of the view's own deviation.
+    `noise` is the most that is added, as a share of the view's own deviation. If objects have
+    a `typical` length, first views are only at about the scale for it.
     """
     place, limits = scene.places[label], boxes.whole(scene.labels.shape)
     own = scene.labels[place] == label
     click, length = _click(own, rng) + boxes.starts(place), max(own.shape)
     if survey := rng.random() < _SURVEY_SHARE:
         extent, centre = np.exp(rng.uniform(*np.log(_SURVEY_EXTENTS))), click
+        if typical is not None:
+            extent = BEST_EXTENT * length / typical * np.exp(rng.normal(0, _TYPICAL_SPREAD))
     else:
         extent = BEST_EXTENT * np.exp(rng.normal(-0.05, 0.25))
         centre = boxes.centre(place) + rng.normal(0, 0.1 * length, 2)
@@ -72,13 +78,17 @@ def object_crop(scene: Scene, label: int, rng: np.random.Generator, noise: float
 
 
 def background_crop(
-    scene: Scene, length: float, rng: np.random.Generator, noise: float = 0.0
+    scene: Scene,
+    length: float,
+    rng: np.random.Generator,
+    noise: float,
+    centre: np.ndarray | None = None,
 ) -> Batch:
-    """A view of any place, at the scale for objects of that `length`.
+    """A view of `centre` or of any place, at the scale for objects of that `length`.
 
     If the place is background, a click there is to give no object.
     """
-    centre = rng.integers(scene.labels.shape)
+    centre = rng.integers(scene.labels.shape) if centre is None else centre
     steps = max(length / BEST_EXTENT * np.exp(rng.normal(0.2, 0.35)), FINEST_STEP) * np.ones(2)
     view = View.around(centre, steps, boxes.whole(scene.labels.shape))
     near = boxes.grown(boxes.around(centre[None]), 2, view.box)
@@ -139,7 +149,7 @@ def _crop(
     inputs = view.inputs(_jittered(view.shown(scene.channels[:, *view.box]), noise, rng), prompts)
     focus = view.dabbed(prompts.marks) if prompts.box is None else view.framed(prompts.box)
     maps = np.stack([view.shown(mask), focus, *_outlines(scene, view)])
-    turns, flip = rng.integers(4), rng.choice([1, -1])
+    turns, flip = int(rng.integers(4)), rng.choice([1, -1])
     inputs, maps = (np.rot90(m[..., ::flip], turns, (1, 2)) for m in (inputs, maps))
     target, focus, outline, outline_seen, separate, seen, unseen = maps
 
@@ -184,11 +194,7 @@ def _outlines(scene: Scene, view: View) -> list[np.ndarray]:
     spans = zip(view.box, boxes.shape_of(view.place), view.steps, strict=True)
     nearest = np.ix_(*((s.start + (np.arange(n) + 0.5) * d).astype(np.intp) for s, n, d in spans))
     labels = scene.labels[nearest]
-    outline = np.zeros(labels.shape, bool)
-    for own, marked in ((labels, outline), (labels.T, outline.T)):
-        differs = own[1:] != own[:-1]
-        marked[1:] |= differs
-        marked[:-1] |= differs
+    outline = id_changes(labels)
     separate = labels > 0
     seen = separate | (True if scene.seen is None else scene.seen[nearest])
     outline_seen = np.maximum(seen | outline, 0.2 * dilated(outline, 2))

@@ -76,7 +76,7 @@ class View(NamedTuple):
         """Maps over `box`, in their last two axes, as they appear in the view."""
         leading = values.shape[:-2]
         result = np.zeros((*leading, SIDE, SIDE), np.float32)
-        result[..., *self.place] = resampled(values, boxes.shape_of(self.place))
+        result[..., self.place[0], self.place[1]] = resampled(values, boxes.shape_of(self.place))
         return result
 
     def dabbed(self, coordinates: np.ndarray) -> np.ndarray:
@@ -87,6 +87,11 @@ class View(NamedTuple):
         near = np.arange(3)
         dabs[y[:, None, None] + near[:, None], x[:, None, None] + near] = 1
         return dabs[1:-1, 1:-1]
+
+    def peak_of(self, values: np.ndarray) -> np.ndarray:
+        """The image's pixel at the highest of `values`, which cover `place`."""
+        peak = np.array(np.unravel_index(values.argmax(), values.shape))
+        return ((peak + 0.5) * self.steps).astype(np.intp) + boxes.starts(self.box)
 
     def framed(self, box: Box) -> np.ndarray:
         """1 within a `box` of the image."""
@@ -104,7 +109,7 @@ class View(NamedTuple):
             inputs[Input.BOX] = self.framed(prompts.box)
         inputs[Input.VOID] = 1
         inputs[Input.VOID, *self.place] = 0
-        inputs[Input.GREY :, *self.place] = standardized(shown[:, *self.place])
+        inputs[Input.GREY :][:, *self.place] = standardized(shown[:, *self.place])
         return inputs
 
 
@@ -121,6 +126,17 @@ def resampled(values: np.ndarray, shape: Sequence[int]) -> np.ndarray:
     steps = np.divide(values.shape[-2:], shape)
     sigma = np.append(np.zeros(values.ndim - 2), 0.4 * steps * (steps > 1.1))
     return resize(values, (*values.shape[:-2], *shape), sigma)
+
+
+def grey_first(channels: np.ndarray, inputs: int) -> np.ndarray:
+    """What a network with that many `inputs` sees: a grey, then any channels it has learnt."""
+    if len(channels) == 1:
+        return channels
+    if inputs > Input.GREY + 1:
+        return np.concatenate([channels.mean(axis=0, keepdims=True), channels])
+    # The first principal component keeps colours apart that are equally bright.
+    weights = np.linalg.eigh(np.cov(channels.reshape(len(channels), -1), bias=True))[1][:, -1]
+    return np.tensordot(weights * np.copysign(1, weights.sum()), channels, 1)[None].astype("f4")
 
 
 def standardized(channels: np.ndarray) -> np.ndarray:

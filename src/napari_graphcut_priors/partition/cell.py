@@ -1,5 +1,6 @@
 """The cell around some marks, roughly, found in a window that grows until it holds the cell."""
 
+import itertools
 import math
 from collections.abc import Callable
 from typing import NamedTuple
@@ -62,16 +63,24 @@ def find_cell(
     others: Callable[[Box], np.ndarray],
     least_odds: float = 0.0,
     cancel: Cancel = None,
+    is_flood: Callable[[Cell, int], bool] = lambda cell, windows: False,
 ) -> Cell:
-    """`marks` are coordinates; `others` says of each pixel in a box: FREE, RIVAL or WALL."""
+    """`marks` are coordinates; `others` says of each pixel in a box: FREE, RIVAL or WALL.
+
+    The window stops growing if the cell `is_flood`, given how many windows it has filled.
+    """
     look = look.quantized()
     growing = window_around(picture, boxes.around(marks), look.width)
-    while True:
+    for windows in itertools.count(1):
         window = picture.read(growing.box, look.levels, marks)
         cell = rough_cell(picture, look, window, marks, others(window.box), least_odds, cancel)
-        if growing.holds(cell.members, window.box):
-            cell.members[on_grid(window.box, marks, cell.members.shape)] = True
-            return cell
+        if not (sides := growing.touched_sides(cell.members, window.box)).any():
+            break
+        if is_flood(cell, windows):
+            break
+        growing.grow(sides)
+    cell.members[on_grid(window.box, marks, cell.members.shape)] = True
+    return cell
 
 
 def rough_cell(

@@ -1,12 +1,16 @@
 """The energy of `segment_em`, which places one cell's outline on the image's own pixels."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from ...base import boxes
+from ...base.boxes import Box
+from ...base.masks import dilated
 from ...cues.flux import flux
 from ...cues.membranes import PIXEL, Appearance
+from ...cues.prompted import Proposal
 from ...image.filters import blur, resize
 from ...image.grids import pixels_under
 from ...image.picture import Picture
@@ -27,6 +31,13 @@ class Linear(NamedTuple):
 
 REGION, REGION_AT_EDGES = Linear(-3.0, 0.45), Linear(-1.5, 0.5)
 """Of the smoothed rough mask."""
+REGION_TO_MIDDLE, FLUX_SHARE_TO_MIDDLE = Linear(-3.0, 0.45), 0.1
+"""Where the rough mask's own border is wanted, the flux only nudges it."""
+ODDS_PER_REACH = 0.5
+OBJECT_WEIGHT = 1.0
+"""Of the object network's log odds."""
+SURE_ODDS = 3.0
+"""The cut decides the pixels whose log odds are within this of 0."""
 BOUNDARY = Linear(3.0, 0.3)
 """Of the boundary probability."""
 DARKNESS_WEIGHT = 0.6
@@ -54,7 +65,7 @@ def regions_problem(
     settings: OutlineSettings,
 ) -> Problem:
     """Refine a rough cell on the image's own pixels. Weights are per membrane width."""
-    grid, window, spacing = cell.members.shape, cell.window.box, np.array(picture.spacing)
+    grid, window = cell.members.shape, cell.window.box
     rough = boxes.grown(boxes.around_mask(cell.members), 3, boxes.whole(grid))
     part = pixels_under(rough, grid, boxes.shape_of(window))
     box = boxes.out_of(part, window)
@@ -62,37 +73,32 @@ def regions_problem(
     def on_pixels(values: np.ndarray, sigma: float = 0.0) -> np.ndarray:
         return resize(values, boxes.shape_of(window), sigma, part)
 
+    def inflow() -> np.ndarray:
+        return on_pixels(flux(-cell.maps.dark_middle, (1.0,) * len(grid)))
+
     side = np.count_nonzero(cell.members) ** (1 / len(grid))
     sigma = min(MASK_SMOOTHING, 0.21 * side)  # more would wipe out a tiny cell
     near = on_pixels(cell.members, sigma)
     length = look.width / len(neighbours)
     priors: list[Prior]
     if picture.boundary == "edge":  # the outline belongs where the slope is steepest
-        smooth = [
-            blur(channel[part], EDGE_SMOOTHING * look.width / spacing)
-            for channel in cell.window.channels
-        ]
-        steep = look.contrast / (PIXEL * look.width)
+        channels = cell.window.channels[:, *part]
         priors = [
             Regional("region", near, *REGION_AT_EDGES),
-            Contrast(
-                smooth,
-                CONTRAST_SIGMA * steep,
-                neighbours,
-                LENGTH_WEIGHT_AT_EDGES * length,
-                FLOOR_AT_EDGES,
-                per_length=True,
-            ),
+            _edge_contrast(channels, picture, look, neighbours),
         ]
+    elif picture.boundary == "texture" or along_middle(picture, settings):
+        priors = [Regional("region", near, *REGION_TO_MIDDLE)]
+        if picture.has_lines:
+            priors.append(Flux(inflow(), near, settings.flux_weight * FLUX_SHARE_TO_MIDDLE))
     else:  # the outline belongs on the membrane's inner flank
         dark = on_pixels(cell.maps.dark)
         halfway = (_median(dark[abs(near - 0.5) < 0.1]) + _median(dark[near > 0.6])) / 2
-        inflow = on_pixels(flux(-cell.maps.dark_middle, (1.0,) * len(grid)))
         priors = [
             Regional("region", near, *REGION),
             Regional("darkness", dark, DARKNESS_WEIGHT, halfway),
             Regional("divide", on_pixels(cell.maps.boundary), *BOUNDARY),
-            Flux(inflow, near, settings.flux_weight),
+            Flux(inflow(), near, settings.flux_weight),
             Contrast(
                 [dark],
                 CONTRAST_SIGMA / look.width,
@@ -104,6 +110,59 @@ def regions_problem(
         ]
     unsure = (near > BAND[0]) & (near < BAND[1])
     return Problem(box, priors, marks.mask(box), cell.barred[part], near > 0.5, unsure)
+
+
+def along_middle(picture: Picture, settings: OutlineSettings) -> bool:
+    return (picture.outline if settings.outline == "auto" else settings.outline) == "middle"
+
+
+def proposal_problem(
+    picture: Picture,
+    look: Appearance,
+    proposal: Proposal,
+    marks: Marks,
+    others: Callable[[Box], np.ndarray],
+    neighbours: dict[Offset, float],
+    settings: OutlineSettings,
+    room: float = 0.0,
+) -> Problem:
+    """Refine the object network's outline. `room` widens the box, as a share of its sides."""
+    view, odds = proposal.view, proposal.odds + settings.reach * ODDS_PER_REACH
+    # What the prompts do not touch is another object.
+    odds = np.where(dilated(proposal.mask, 2) | (odds < 0), odds, -odds)
+    box = boxes.around(marks.coordinates)
+    box = boxes.union(box, proposal.box) if proposal.mask.any() else box
+    box = boxes.grown(box, 3 * view.steps + room * np.array(boxes.shape_of(box)), picture.box)
+    window = picture.read(box, look.levels, np.array([boxes.starts(box), boxes.stops(box) - 1]))
+    shown = boxes.overlap(view.box, box)
+
+    def on_pixels(values: np.ndarray) -> np.ndarray:
+        part = resize(values, boxes.shape_of(view.box), 0, boxes.within(shown, view.box))
+        return boxes.moved(part, shown, box)
+
+    evidence = on_pixels(odds.clip(-2 * SURE_ODDS, 2 * SURE_ODDS) + 2 * SURE_ODDS) - 2 * SURE_ODDS
+    priors = [
+        Regional("region", evidence, -OBJECT_WEIGHT),
+        _edge_contrast(window.channels, picture, look, neighbours),
+    ]
+    barred = others(box) > 0
+    if window.void is not None:
+        barred |= window.void
+    return Problem(box, priors, marks.mask(box), barred, evidence > 0, abs(evidence) < SURE_ODDS)
+
+
+def _edge_contrast(
+    channels: np.ndarray, picture: Picture, look: Appearance, neighbours: dict[Offset, float]
+) -> Contrast:
+    sigma = EDGE_SMOOTHING * look.width / np.array(picture.spacing)
+    return Contrast(
+        [blur(channel, sigma) for channel in channels],
+        CONTRAST_SIGMA * look.contrast / (PIXEL * look.width),
+        neighbours,
+        LENGTH_WEIGHT_AT_EDGES * look.width / len(neighbours),
+        FLOOR_AT_EDGES,
+        per_length=True,
+    )
 
 
 def _median(darkness: np.ndarray) -> float:

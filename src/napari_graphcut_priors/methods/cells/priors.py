@@ -22,7 +22,7 @@ _TOLERATED = 0.5
 """A penalty per pixel that is not worth another membrane, nor a hole."""
 _BAND_WEIGHT = 3.0
 """What a pixel pays for changing sides beyond the band of the plain cut."""
-_ROOM = 0.6
+ROOM = 0.6
 """How far a cell may grow, as a share of its side."""
 
 
@@ -36,7 +36,7 @@ class CellPriors:
         members = cell.members
         expected = self.priors.size / self.place.spacing.prod() / boxes.size_of(cell.window.box)
         cells = max(float(expected * members.size), float(members.sum()))
-        room = round(_ROOM * cells ** (1 / members.ndim))
+        room = round(ROOM * cells ** (1 / members.ndim))
         return cell._replace(members=np.maximum(members, 1e-6 * dilated(members, room)))
 
     def best(

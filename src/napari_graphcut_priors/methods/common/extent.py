@@ -6,6 +6,7 @@ import numpy as np
 
 from ...base.planes import Position, lift_points
 from ...base.spacing import check_even, is_very_uneven
+from ...cues.choice import with_boundary_near
 from ...cues.membranes import estimate
 from ...cues.sections import is_volume
 from ...image.picture import Picture
@@ -36,8 +37,9 @@ def parts(
     as_one = len(picture.shape) == 2 or extent == "volume"
     if not as_one and extent == "auto" and not is_very_uneven(picture.spacing):
         probe = marks.coordinates[[np.argmax(marks.ids > 0)]]
-        look = estimate(picture, probe, *given)
-        as_one = look is not None and is_volume(picture, probe, look.width)
+        seen = with_boundary_near(picture, probe)
+        look = estimate(seen, probe, *given)
+        as_one = look is not None and is_volume(seen, probe, look.width)
     if as_one:
         check_even(picture.spacing)
         return [Part(picture, marks, (None,) * len(picture.shape))]

@@ -1,6 +1,7 @@
 """Checks on what the caller passes, shared by the segmenters."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
@@ -9,8 +10,13 @@ from ...base.blocks import Blocks
 from ...base.label_index import LabelIndex
 from ...base.spacing import read_spacing
 from ...base.stored import filled_blocks
+from ...cues.membranes import WIDTHS_PER_OBJECT
 from ...image.picture import Boundary, Picture
+from ...models.object_model import ObjectModel
 from .marks import as_ids, check_shape
+
+_LARGEST_ZOOM = 16
+"""Between a model's examples and an image. Beyond it, their units must differ."""
 
 
 def as_array(given: Any) -> Any:
@@ -19,7 +25,11 @@ def as_array(given: Any) -> Any:
 
 
 def read_picture(
-    image: Any, boundary: Boundary | Any, spacing: Sequence[float] | None, channel_axis: int | None
+    image: Any,
+    boundary: Boundary | Any,
+    spacing: Sequence[float] | None,
+    channel_axis: int | None,
+    model: ObjectModel | None = None,
 ) -> tuple[Picture, float]:
     """The image, or the probability map if `boundary` is one, and the finest pixel size."""
     image = as_array(image)
@@ -36,10 +46,42 @@ def read_picture(
     sizes = read_spacing(spacing, ndim)
     relative = tuple(np.round(sizes / sizes.min(), 6).tolist())
     picture = Picture(image, "dark", relative, channel_axis)
+    if model is not None:
+        size = None if spacing is None else float(sizes.min())
+        return _with_model(picture, boundary, model, size), float(sizes.min())
     if isinstance(boundary, str):
         return Picture(image, cast(Boundary, boundary), relative, channel_axis), float(sizes.min())
     check_shape(chances := as_array(boundary), picture.shape, "boundary")
     return Picture(chances, "bright", relative, may_be_padded=False), float(sizes.min())
+
+
+def _with_model(
+    picture: Picture, boundary: Any, model: ObjectModel, pixel_size: float | None
+) -> Picture:
+    if not isinstance(model, ObjectModel):
+        raise ValueError("model must be what gc.learn gave. Open a saved one with gc.load_model.")
+    lessons = model.lessons
+    if not isinstance(boundary, str) or boundary not in ("auto", lessons.boundary):
+        raise ValueError("model has learnt its own boundary. Leave out boundary, or the model.")
+    if picture.channels != lessons.channels:
+        raise ValueError(
+            f"model learnt from {lessons.channels} channel(s), and the image has "
+            f"{picture.channels}. Give the same channels, and set channel_axis."
+        )
+    zoom = lessons.pixel_size / pixel_size if lessons.pixel_size and pixel_size else 1.0
+    if not 1 / _LARGEST_ZOOM <= zoom <= _LARGEST_ZOOM:
+        raise ValueError(
+            f"model learnt at a pixel size of {lessons.pixel_size:g}, and spacing gives "
+            f"{pixel_size:g}. Use the same unit, or leave out spacing."
+        )
+    width = zoom * lessons.scale / (1 if model.has_lines else WIDTHS_PER_OBJECT)
+    return replace(
+        picture,
+        boundary=lessons.boundary,
+        network=model.network,
+        width=width,
+        outline=lessons.outline,
+    )
 
 
 def index_labels(labels: Any, name: str = "labels") -> LabelIndex:

@@ -96,6 +96,10 @@ class Result:
     """How many pixels were "filled" and "dropped" after the cut."""
     estimates: dict[int, dict[str, float]] = field(default_factory=dict)
     """By id: what was measured from the image, under the names of the settings."""
+    boundary: dict[int, str] = field(default_factory=dict)
+    """By id: the kind of boundary that was followed, as a value of the setting."""
+    doubtful: set[int] = field(default_factory=set)
+    """From `segment_em`: the ids whose outline did not close, or is unlike an object."""
     confidence: dict[int, dict[int, float]] = field(default_factory=dict)
     """From `propagate`, by id and slice: from 0 to 1."""
     stops: list[Stop] = field(default_factory=list)

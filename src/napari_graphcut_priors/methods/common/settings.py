@@ -1,11 +1,12 @@
 """Each method's settings, written once for the function, the panel, the command and files."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from ...image.picture import Boundary
+from ...image.picture import Boundary, Picture
 
 Positive = Annotated[float, Field(gt=0)]
 
@@ -71,10 +72,11 @@ class TissueSettings(Settings):
     """What the methods that follow membranes have in common."""
 
     boundary: Boundary = Field(
-        default="dark",
-        title="Cells are bounded by",
-        description="Dark lines as in most EM, bright lines as in a membrane stain or a "
-        "probability map, or a step in brightness.",
+        default="auto",
+        title="Objects are bounded by",
+        description="Dark lines as in most EM; bright lines as in a membrane stain or a "
+        "probability map; an edge, which is a step in brightness; or a change of texture. "
+        "'auto' judges from the image around the marks.",
     )
     reach: float = Field(
         default=0.0,
@@ -107,6 +109,15 @@ class TissueSettings(Settings):
             **values, boundary=boundary if isinstance(boundary, str) else "bright"
         ).refusing()
 
+    def applied_to(self, picture: Picture) -> Picture:
+        """The published energies choose no boundary, and take no model."""
+        if getattr(self, "energy", None) != "thesis":
+            self.refusing(self.model_copy(update={"boundary": picture.boundary}).unused())
+            return picture
+        if picture.network is not None or picture.boundary == "texture":
+            raise ValueError(f"A model, or boundary='texture', needs {_REGIONS}. Leave it out.")
+        return replace(picture, boundary="dark") if picture.boundary == "auto" else picture
+
     def in_common(self, other: type[Settings] | None = None) -> dict[str, Any]:
         """The values about tissue and outlines that are in effect, and that `other` takes too."""
         shared = (other or TissueSettings).model_fields.keys() & OutlineSettings.model_fields.keys()
@@ -121,6 +132,12 @@ class TissueSettings(Settings):
 class OutlineSettings(TissueSettings):
     """What the methods that outline whole cells have in common."""
 
+    outline: Literal["auto", "inner", "middle"] = Field(
+        default="auto",
+        title="Outline on a membrane",
+        description="On its inner flank, or along its middle so that cells touch. 'auto' follows "
+        "the model's examples or a key slice, and is otherwise the inner flank.",
+    )
     flux_weight: float = Field(
         default=1.0,
         ge=0,
@@ -136,7 +153,8 @@ class OutlineSettings(TissueSettings):
     )
 
     def unused(self) -> dict[str, str]:
-        return {"flux_weight": "dark or bright lines"} if self.boundary == "edge" else {}
+        lines_only = dict.fromkeys(("flux_weight", "outline"), "dark or bright lines")
+        return lines_only if self.boundary in ("edge", "texture") else {}
 
 
 class EMSettings(OutlineSettings):
@@ -174,18 +192,13 @@ class EMSettings(OutlineSettings):
     def unused(self) -> dict[str, str]:
         if self.energy == "thesis":
             no_flux = {} if self.flux_weight else {"flux_sigma": "a flux_weight above 0"}
-            return dict.fromkeys(_CUE, _REGIONS) | no_flux
+            return dict.fromkeys((*_CUE, "outline"), _REGIONS) | no_flux
         return super().unused() | dict.fromkeys(
             ("contrast_sigma", "flux_sigma", "smoothing"), _THESIS
         )
 
 
 class EditSettings(TissueSettings):
-    boundary: Boundary = Field(
-        default="edge",
-        title="Objects are bounded by",
-        description=TissueSettings.model_fields["boundary"].description,
-    )
     extent: Literal["auto", "slice", "volume"] = Field(
         default="auto",
         title="A stroke acts on",
@@ -230,5 +243,5 @@ class PropagateSettings(OutlineSettings):
 
     def unused(self) -> dict[str, str]:
         if self.energy == "thesis":
-            return dict.fromkeys((*_CUE, "flux_weight", "clean_up", "max_gap"), _REGIONS)
+            return dict.fromkeys((*_CUE, "outline", "flux_weight", "clean_up", "max_gap"), _REGIONS)
         return super().unused() | dict.fromkeys(("contrast_sigma", "prior_weight"), _THESIS)

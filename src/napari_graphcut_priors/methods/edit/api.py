@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,14 @@ import numpy as np
 from ...base import boxes
 from ...base.boxes import Box
 from ...base.control import Cancel, Progress, stop_if
-from ...base.masks import dilated
+from ...base.masks import among, dilated, parts_touching
 from ...base.memory import require
 from ...base.planes import Plane
+from ...cues.choice import with_boundary_near
 from ...cues.membranes import estimate
 from ...image.picture import Boundary, Picture
 from ...mincut import Sites, neighbourhood
+from ...models.object_model import ObjectModel
 from ...optimize.expansion import PottsEnergy, expand
 from ...optimize.trust_region import descend_labels
 from ...partition.watershed import RIVAL, WALL
@@ -47,7 +49,8 @@ def edit(
     *,
     background: Any = None,
     locked: Any = None,
-    boundary: Boundary | Any = "edge",
+    boundary: Boundary | Any = "auto",
+    model: ObjectModel | None = None,
     priors: Priors = (),
     nested: bool = False,
     spacing: Sequence[float] | None = None,
@@ -56,7 +59,7 @@ def edit(
     cancel: Cancel = None,
     **settings: Any,
 ) -> Result:
-    """Correct `labels` near the strokes, contrast_term to the image's boundaries.
+    """Correct `labels` near the strokes, snapping to the image's boundaries.
 
     Parameters
     ----------
@@ -75,7 +78,7 @@ def edit(
     nested
         The labels are layers whose ids ascend in nesting order, and must stay so. The settings
         are then those of `LayersSettings`, such as `stacked_along`.
-    boundary, spacing, channel_axis, progress, cancel
+    boundary, model, spacing, channel_axis, progress, cancel
         As for `segment_em`.
     **settings
         Any field of `EditSettings`.
@@ -86,8 +89,9 @@ def edit(
         Its patches hold only the pixels that change.
     """
     if nested:
-        if locked is not None or priors or not isinstance(boundary, str) or boundary != "edge":
-            raise ValueError("With nested=True, leave out locked, priors and boundary.")
+        plain = isinstance(boundary, str) and boundary in ("auto", "edge")
+        if locked is not None or priors or model or not plain:
+            raise ValueError("With nested=True, leave out locked, priors, model and boundary.")
         shape = tuple(as_array(labels).shape)
         marks = with_background(read_marks(strokes, shape, "strokes"), background, shape)
         settings |= {"spacing": spacing, "channel_axis": channel_axis, "cancel": cancel}
@@ -96,7 +100,8 @@ def edit(
             progress(1, 1)
         return result
     options = EditSettings.with_boundary(boundary, **settings)
-    picture, pixel_size = read_picture(image, boundary, spacing, channel_axis)
+    picture, pixel_size = read_picture(image, boundary, spacing, channel_axis, model)
+    picture = options.applied_to(picture)
     check_shape(labels := as_array(labels), picture.shape, "labels")
     if locked is not None:
         check_shape(locked := as_array(locked), picture.shape, "locked")
@@ -120,6 +125,9 @@ def edit(
     ]
     for done, (part, group) in enumerate(jobs, 1):
         stop_if(cancel)
+        edited = partial(_edited_object, Plane(result, part.position), group)
+        part = part._replace(picture=with_boundary_near(part.picture, group.coordinates, edited))
+        result.boundary |= dict.fromkeys(np.unique(group.ids).tolist(), part.picture.boundary)
         walls = None if locked is None else Plane(locked, part.position)
         _Edit(part, Plane(result, part.position), walls, options, by_id, pixel_size, cancel).run(
             group, result
@@ -127,6 +135,16 @@ def edit(
         if progress is not None:
             progress(done, len(jobs))
     return result
+
+
+def _edited_object(labels: Plane, strokes: Marks, box: Box) -> np.ndarray:
+    """Within `box`: the object that the strokes grow, or else the one that they lie in most."""
+    present, marked = labels[box], strokes.mask(box)
+    ids = np.append(present[marked], strokes.ids.astype(present.dtype))
+    ids, counts = np.unique(ids[(ids > 0) & among(ids, present[::2, ::2])], return_counts=True)
+    if not ids.size:
+        return np.zeros_like(marked)
+    return parts_touching((present == ids[counts.argmax()]) | marked, marked)
 
 
 @dataclass

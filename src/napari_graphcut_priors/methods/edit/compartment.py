@@ -52,7 +52,7 @@ def find_compartment(
 ) -> Compartment:
     look, marks, stroke_id = look.quantized(), stroke.coordinates, int(stroke.ids[0])
     growing = window_around(picture, boxes.around(marks), look.width, advice=_ADVICE)
-    if len(picture.shape) == 2 and picture.boundary != "edge":
+    if len(picture.shape) == 2 and picture.has_lines:
         look = replace(look, width=_COARSER * look.width)
     while True:
         window = picture.read(growing.box, look.levels, marks)

@@ -67,7 +67,7 @@ def compartment_cost(
         resize(v, labels.shape, s, part) for v, s in ((distance, 0), (cell.members, MASK_SMOOTHING))
     )
     cost = distance + REWARD.weight * np.maximum(near - REWARD.neutral, 0)
-    if picture.boundary != "edge":  # membranes that were left unlabelled stay so
+    if picture.has_lines:  # membranes that were left unlabelled stay so
         dark = resize(cell.maps.dark, labels.shape, 0, part)
         cost += (
             MEMBRANE.weight
@@ -90,7 +90,7 @@ def contrast_term(
     steep = (
         look.contrast
         / look.width
-        * (CONTRAST_SIGMA_AT_EDGES if picture.boundary == "edge" else CONTRAST_SIGMA)
+        * (CONTRAST_SIGMA_AT_EDGES if not picture.has_lines else CONTRAST_SIGMA)
     )
     length = LENGTH_WEIGHT * look.width / len(neighbours)
     return Contrast(smooth, steep, neighbours, length, FLOOR, per_length=True)

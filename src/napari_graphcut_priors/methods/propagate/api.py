@@ -14,6 +14,7 @@ from ...base.label_index import LabelIndex
 from ...base.parallel import spread
 from ...base.stored import filled_blocks
 from ...image.picture import Boundary, Picture
+from ...models.object_model import ObjectModel
 from ..common.given_priors import ObjectPriors, Priors, check_planar, read_priors
 from ..common.inputs import as_array, index_labels, read_picture
 from ..common.marks import as_ids, check_shape, holding
@@ -32,7 +33,8 @@ def propagate(
     ids: Iterable[int] | None = None,
     background: Any = None,
     axis: int = 0,
-    boundary: Boundary | Any = "dark",
+    boundary: Boundary | Any = "auto",
+    model: ObjectModel | None = None,
     priors: Priors = (),
     out: Any = None,
     spacing: Sequence[float] | None = None,
@@ -65,7 +67,7 @@ def propagate(
     scheduler
         The address of a `dask.distributed` cluster to share the objects among. By default they
         are shared among this machine's threads. The result is the same.
-    boundary, spacing, channel_axis, progress, cancel
+    boundary, model, spacing, channel_axis, progress, cancel
         As for `segment_em`. Progress counts slices.
     **settings
         Any field of `PropagateSettings`.
@@ -76,7 +78,7 @@ def propagate(
         With `confidence` and `stops`. Its patches hold only what was added.
     """
     options = PropagateSettings.with_boundary(boundary, **settings)
-    picture, pixel_size = read_picture(stack, boundary, spacing, channel_axis)
+    picture, pixel_size = read_picture(stack, boundary, spacing, channel_axis, model)
     if len(picture.shape) != 3 or not -3 <= axis < 3:
         raise ValueError(
             f"stack must be 3D and axis one of its axes, not {picture.shape} and {axis}."
@@ -125,6 +127,7 @@ def propagate(
     for label, outlines in keys.items():
         known = result.confidence.get(label, {}) | dict.fromkeys(outlines, 1.0)
         result.confidence[label] = dict(sorted(known.items()))
+    result.boundary = {label: style.boundary for label, style in follower.styles.items()}
     result.stops = sweeper.last_stops()
     if progress is not None:
         progress(follower.depth, follower.depth)
@@ -153,11 +156,12 @@ def follower_for(
     settings: PropagateSettings,
     priors: dict[int, ObjectPriors] | None = None,
 ) -> Follower:
+    picture = settings.applied_to(picture)
     pixel_size *= min(np.delete(picture.spacing, axis))
     styles, given = {}, settings.given(pixel_size)
     for label, outlines in keys.items():
         z, key = next(iter(outlines.items()))
-        styles[label] = style_of(picture.slice(z, axis), key, given)
+        styles[label] = style_of(picture.slice(z, axis), key, given, settings.outline)
     return Follower(
         picture, axis, walls, styles, settings, priors=priors or {}, pixel_size=pixel_size
     )

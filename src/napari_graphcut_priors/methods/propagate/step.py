@@ -10,6 +10,7 @@ from ...base.boxes import Box
 from ...base.control import Cancel
 from ...base.masks import dilated, eroded
 from ...base.planes import Plane, Position, position_of
+from ...cues.choice import with_boundary_near
 from ...cues.membranes import (
     PIXEL,
     THINNEST,
@@ -22,7 +23,7 @@ from ...cues.membranes import (
 from ...cues.registration import Motion, motion, texture
 from ...image.filters import resize
 from ...image.grids import grid_shape
-from ...image.picture import Picture, Window
+from ...image.picture import Boundary, Picture, Window
 from ...image.windows import WindowLimit
 from ...mincut import neighbourhood
 from ...partition.agglomeration import shipped_classifier
@@ -82,12 +83,16 @@ class OutlineStyle(NamedTuple):
     """Of a membrane."""
     to_crest: bool
     """Whether the outline runs along the middle of the membrane, and not its inner flank."""
+    boundary: Boundary
 
 
-def style_of(picture: Picture, key: Patch, given: tuple[float | None, ...]) -> OutlineStyle:
+def style_of(
+    picture: Picture, key: Patch, given: tuple[float | None, ...], outline: str = "auto"
+) -> OutlineStyle:
     points = np.argwhere(key.mask) + boxes.starts(key.box)
+    picture = with_boundary_near(picture, points, key.within)
     if (look := estimate(picture, points, *given)) is None:
-        return OutlineStyle(THINNEST, False)
+        return OutlineStyle(THINNEST, False, picture.boundary)
     step = max(1, round(look.width / 4))
     window = picture.read(boxes.grown(key.box, step, picture.box), look.levels, points)
     mask, grey = key.within(window.box), window.channels[0]
@@ -96,7 +101,8 @@ def style_of(picture: Picture, key: Patch, given: tuple[float | None, ...]) -> O
         all(ring.any() for ring in rings)
         and grey[rings[0]].mean() - grey[rings[1]].mean() > _FLANK_STEP * look.contrast
     )
-    return OutlineStyle(look.quantized().width, picture.boundary != "edge" and not flank)
+    to_crest = picture.has_lines and (not flank if outline == "auto" else outline == "middle")
+    return OutlineStyle(look.quantized().width, to_crest, picture.boundary)
 
 
 class _Section(NamedTuple):
@@ -131,6 +137,11 @@ class Follower:
     def position(self, z: int) -> Position:
         return position_of(self.axis, z)
 
+    def _plane(self, z: int, label: int) -> Picture:
+        # The key slice, not a model, says where this object's outline lies.
+        boundary = self.styles[label].boundary
+        return replace(self.picture.slice(z, self.axis), boundary=boundary, outline="inner")
+
     def follow(self, move: Move, cancel: Cancel = None) -> Step:
         try:
             return self._follow(move, cancel)
@@ -139,7 +150,7 @@ class Follower:
 
     def _follow(self, move: Move, cancel: Cancel) -> Step:
         source, target, last, rivals, hint = move
-        width, picture = self.styles[last.label].width, self.picture.slice(target, self.axis)
+        width, picture = self.styles[last.label].width, self._plane(target, last.label)
         growing = window_around(picture, last.box, width, _FIRST_MARGIN)
         if self.settings.energy == "thesis":
             barred = self._barred(target, growing.box, last.label, rivals)
@@ -219,7 +230,7 @@ class Follower:
         likely, unsure = np.asarray(problem.likely), np.asarray(problem.unsure)
         core = likely & ~unsure if (likely > unsure).any() else eroded(likely)  # if it is tiny
         problem = problem._replace(marked=core & ~problem.barred)
-        if self.styles[label].to_crest and section.picture.boundary != "edge":
+        if self.styles[label].to_crest:
             # Inlets still pull the outline in, but the membrane must not push it off its crest.
             inlets = [
                 replace(p, flux=p.flux.clip(0)) for p in problem.priors if isinstance(p, Flux)
@@ -251,9 +262,9 @@ class Follower:
         self, z: int, box: Box, last: Patch, before: _Section | None = None
     ) -> _Section | None:
         """None if it is blank. Greys are measured anew, since staining differs between sections."""
-        picture, width = self.picture.slice(z, self.axis), self.styles[last.label].width
+        picture, width = self._plane(z, last.label), self.styles[last.label].width
         window, levels = picture.survey(box, np.array([boxes.starts(box), boxes.stops(box) - 1]))
-        edges = picture.boundary == "edge"
+        edges = not picture.has_lines
         # An edge's contrast is measured from inside its object, which is known only before.
         inherited = before.contrast if before and edges else None
         given = self.settings.contrast or inherited, self.settings.noise

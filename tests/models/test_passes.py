@@ -3,42 +3,32 @@
 import numpy as np
 import pytest
 from scipy import ndimage as ndi
-from skimage.measure import block_reduce
 
 from napari_graphcut_priors.cues.membranes import estimate, membranes
 from napari_graphcut_priors.cues.registration import Motion
 from napari_graphcut_priors.image.grids import sampled
 from napari_graphcut_priors.image.picture import Picture
 from napari_graphcut_priors.io.synthetic import em_stack
-from napari_graphcut_priors.models import unet
+from napari_graphcut_priors.models import passes
+from napari_graphcut_priors.models.mlp import sigmoid
+from napari_graphcut_priors.models.network import shipped_unet
 
 
-def convolved(maps, weights, bias):
-    sums = [
-        sum(
-            ndi.correlate(m, w.reshape(3, 3), mode="constant")
-            for m, w in zip(maps, own, strict=True)
-        )
-        for own in weights
-    ]
-    return np.maximum(sums + bias[:, None, None], 0)
+def test_a_large_plane_in_tiles_is_much_as_in_one_piece(monkeypatch):
+    dark = ndi.gaussian_filter(np.random.default_rng(0).normal(0, 4, (150, 170)), 2)
+    whole = passes.line_maps(dark, shipped_unet("lines"))[0]
+    monkeypatch.setattr(passes, "_LINE_TILE", 64)
+    tiled = passes.line_maps(dark, shipped_unet("lines"))[0]
+    assert np.abs(sigmoid(whole) - sigmoid(tiled)).mean() < 0.01
 
 
-def level(maps, layers):
-    maps = convolved(convolved(maps, *layers[0]), *layers[1])
-    if len(layers) > 3:
-        coarse = level(block_reduce(maps, (1, 2, 2), np.max), layers[2:-1])
-        maps += coarse.repeat(2, 1).repeat(2, 2)[:, : maps.shape[1], : maps.shape[2]]
-    return convolved(maps, *layers[-1])
-
-
-@pytest.mark.parametrize("shape", [(1, 1), (1, 9), (7, 2), (37, 45)])
-def test_the_kernels_agree_with_scipy(shape):
-    *body, (mix, bias) = layers = unet.fitted_layers("lines")
-    dark = np.random.default_rng(0).random(shape, np.float32)
-    expected = np.tensordot(mix, level(dark[None], body), 1) + bias
-    assert np.allclose(unet._plane_odds(dark, layers), expected, atol=2e-3)
-    assert unet.boundary_odds(dark, layers).shape == shape
+@pytest.mark.parametrize("shape", [(1, 1), (1, 9), (7, 2), (37, 145), (5, 9, 70)])
+def test_maps_have_the_shape_of_any_window(shape):
+    grey = np.random.default_rng(0).random(shape, np.float32)
+    assert passes.line_maps(grey, shipped_unet("lines"))[0].shape == shape
+    maps = passes.object_maps(grey[None], shipped_unet("objects"))
+    assert maps.shape == (2, *shape)
+    assert np.isfinite(maps).all()
 
 
 def test_organelles_are_as_dark_as_membranes_but_divide_nothing():

@@ -1,0 +1,156 @@
+"""What bounds the objects in an image, judged from the image itself."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from ..base import boxes
+from ..base.boxes import Box
+from ..image.picture import Boundary, Picture
+from ..models.network import shipped_unet
+from ..models.views import KINDS, Prompts
+from .membranes import WIDTHS_PER_OBJECT
+from .prompted import Prompter, Proposal, Rivals
+
+_ORGANELLE = KINDS.index("organelle")
+_TISSUE_WITH_LINES = 0.33
+"""Between cells the votes for lines and organelles add up to more, and elsewhere to far less."""
+_DARK_LINES_PRIOR = 0.05
+_SURE_ORGANELLE = 0.7
+
+CONVINCING = 0.6
+"""The least merit of a proposal that sets a scale."""
+_VOTE_POWER = 3
+_CLEAR = 0.85
+"""Below this merit an outline's box may be wrong, and a click is asked too."""
+_OUTLINE_REACH = 256
+_PROBES, _AGREEING = 12, 4
+_PROBE_STEPS = (1.4, 4.0)
+_STRIDES = (0.8192, 0.6710, 0.5497)
+"""Multiples of these spread evenly over the unit cube (Roberts's R-sequence)."""
+
+
+class Glance:
+    """What the object network makes of the prompted object in a 2D picture. It looks on demand."""
+
+    def __init__(self, picture: Picture, prompts: Prompts, rivals: Rivals = None) -> None:
+        learnt = picture.network if picture.boundary == "texture" else None
+        self.picture = picture
+        self.prompter = Prompter(picture, prompts, learnt or shipped_unet("objects"), rivals)
+
+    @cached_property
+    def survey(self) -> list[Proposal]:
+        known = self.picture.boundary == "texture" and self.picture.width
+        return self.prompter.survey(known * WIDTHS_PER_OBJECT if known else None)
+
+    @cached_property
+    def best(self) -> Proposal:
+        return self.prompter.refined(max(self.survey, key=lambda proposal: proposal.merit))
+
+    @cached_property
+    def votes(self) -> np.ndarray:
+        """For each of `KINDS`, from all views."""
+        seen = [*self.survey, self.best, self.best]
+        return np.average([p.kinds for p in seen], 0, [p.merit**_VOTE_POWER + 1e-4 for p in seen])
+
+    @property
+    def boundary(self) -> Boundary:
+        """An organelle counts as a sign of the lines that bound its cell."""
+        return _winner(self.votes)
+
+    @property
+    def is_organelle(self) -> bool:
+        return bool(self.votes[_ORGANELLE] > 0.5)
+
+    @property
+    def is_whole_organelle(self) -> bool:
+        """Whether one fills the box that was the prompt, and is not just in a cell that does."""
+        return bool(self.votes[_ORGANELLE] > _SURE_ORGANELLE)
+
+    @property
+    def width(self) -> float | None:
+        """The width that brings objects like this one to the object network's scale."""
+        if self.best.merit < CONVINCING:
+            return None
+        return self.prompter.length_of(self.best.box) / WIDTHS_PER_OBJECT
+
+
+def with_boundary_near(
+    picture: Picture, marks: np.ndarray, outlined: Callable[[Box], np.ndarray] | None = None
+) -> Picture:
+    """The picture with "auto" decided, and a scale for "texture", by the object at `marks`.
+
+    `outlined` says which pixels of a box are known to be that object's.
+    """
+    if picture.boundary != "auto" and (picture.boundary != "texture" or picture.width):
+        return picture
+    plane, axis = picture, None
+    near = boxes.grown(boxes.around(marks), _OUTLINE_REACH, picture.box)
+    if len(picture.shape) == 3:
+        axis = int(np.argmin(np.ptp(marks, axis=0)))  # across the plane that they were drawn in
+        z = int(np.bincount(marks[:, axis]).argmax())
+        plane, marks = picture.slice(z, axis), np.delete(marks[marks[:, axis] == z], axis, 1)
+        near = (*near[:axis], slice(z, z + 1), *near[axis + 1 :])
+    glances = []
+    if outlined is not None and (mask := outlined(near)).any():
+        frame = boxes.out_of(boxes.around_mask(mask), near)
+        flat = tuple(span for own, span in enumerate(frame) if own != axis)
+        glances.append(Glance(plane, Prompts(box=flat)))
+    if not glances or glances[0].best.merit < _CLEAR:
+        middle = marks[np.square(marks - marks.mean(axis=0)).sum(axis=1).argmin()]
+        glances.append(Glance(plane, Prompts(middle[None])))
+    glance, boundary = max(glances, key=lambda own: own.best.merit), picture.boundary
+    if boundary == "auto":
+        votes = np.average(
+            [g.votes for g in glances], 0, [g.best.merit**_VOTE_POWER + 1e-4 for g in glances]
+        )
+        is_framed_organelle = glances[0].prompter.is_framed and glances[0].is_whole_organelle
+        boundary = "texture" if is_framed_organelle else _winner(votes)
+    if boundary != "texture":
+        return replace(picture, boundary=boundary)
+    return replace(picture, boundary=boundary, width=_in_picture(glance.width, picture, axis))
+
+
+def with_boundary_throughout(picture: Picture, region: Box) -> Picture | None:
+    """The same with no marks, from objects all over `region`. None if none is found.
+
+    Steps count as "texture" here, since only that cue tells objects from their background.
+    """
+    if picture.boundary not in ("auto", "edge", "texture") or picture.width:
+        return picture
+    found: list[Glance] = []
+    shares = (0.5 + np.outer(np.arange(_PROBES), _STRIDES[: len(region)])) % 1
+    spots = (boxes.starts(region) + shares * boxes.shape_of(region)).astype(int)
+    axis = 0 if len(region) == 3 else None
+    for number, spot in enumerate(spots):
+        plane = picture if axis is None else picture.slice(spot[0])
+        step = _PROBE_STEPS[number % len(_PROBE_STEPS)]
+        inside = Glance(plane, Prompts(spot[None, -2:])).prompter.innermost(step)
+        if (glance := Glance(plane, Prompts(inside[None]))).best.merit >= CONVINCING:
+            found.append(glance)
+        kinds = [glance.boundary for glance in found]
+        if picture.boundary == "auto" and kinds in (["dark"] * _AGREEING, ["bright"] * _AGREEING):
+            break
+    if not found:
+        return None
+    boundary = _winner(np.mean([glance.votes for glance in found], axis=0))
+    if picture.boundary == "auto" and boundary in ("dark", "bright"):
+        return replace(picture, boundary=boundary)
+    width = float(np.median([glance.width or 0 for glance in found]))
+    return replace(picture, boundary="texture", width=_in_picture(width, picture, axis))
+
+
+def _winner(votes: np.ndarray) -> Boundary:
+    dark, bright, edge, texture, organelle = votes
+    if dark + bright + organelle > _TISSUE_WITH_LINES:
+        return "dark" if dark + organelle * _DARK_LINES_PRIOR > bright else "bright"
+    return "edge" if edge > texture else "texture"
+
+
+def _in_picture(width: float | None, picture: Picture, axis: int | None) -> float | None:
+    """The pixels of a plane across `axis` may be coarser than the stack's finest."""
+    if width is None or axis is None:
+        return width
+    return width * float(np.delete(picture.spacing, axis).min())

@@ -1,0 +1,177 @@
+"""The object that marks or a box point to, as the object network sees it at several scales."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..base import boxes
+from ..base.boxes import Box
+from ..base.masks import parts_touching
+from ..image.filters import blur, resize
+from ..image.picture import Picture, Window
+from ..models.mlp import sigmoid
+from ..models.network import UNet
+from ..models.views import BEST_EXTENT, FINEST_STEP, KINDS, SIDE, Output, Prompts, View, grey_first
+
+LADDER = (0.7, 1.4, 2.8, 5.6)
+"""The image's pixels per pixel of the first views. Coarser ones follow while they help."""
+
+COARSEST_STEP = 48.0
+"""A view then spans about 3,000 pixels."""
+
+_CONVINCING = 0.7
+"""The quality at which no coarser view is tried."""
+_OPEN_PENALTY = 0.5
+_REFINEMENTS = 2
+
+Rivals = Callable[[Box], np.ndarray] | None
+"""Which pixels of a box are marked as something else."""
+
+
+class Proposal(NamedTuple):
+    view: View
+    odds: np.ndarray
+    """Of being the object, over `view.place`."""
+    mask: np.ndarray
+    """The pieces of it that the prompts touch."""
+    quality: float
+    """The IoU to expect."""
+    kinds: np.ndarray
+    """The chance of each of `KINDS`."""
+    closed: bool
+    """Whether it lies within the view, or ends only at the image's border."""
+
+    @property
+    def box(self) -> Box:
+        """Around the object, in the image."""
+        used, first = boxes.around_mask(self.mask), boxes.starts(self.view.box)
+        ends = (np.rint(end(used) * self.view.steps) + first for end in (boxes.starts, boxes.stops))
+        return boxes.between(*ends)
+
+    @property
+    def area(self) -> float:
+        return np.count_nonzero(self.mask) * float(self.view.steps.prod())
+
+    def depth(self, box: Box) -> np.ndarray:
+        """Over a box within the view: highest well inside the object."""
+        smooth = blur(self.odds.clip(-3, 3), 2.0)
+        return boxes.moved(resize(smooth + 3, boxes.shape_of(self.view.box)), self.view.box, box)
+
+    @property
+    def shows_lines(self) -> bool:
+        return KINDS[self.kinds.argmax()] in ("dark", "bright")
+
+    @property
+    def merit(self) -> float:
+        return self.quality * (1 if self.closed else _OPEN_PENALTY) * self.mask.any()
+
+
+class Prompter:
+    """Asks the network about one object in a 2D picture."""
+
+    def __init__(
+        self, picture: Picture, prompts: Prompts, network: UNet, rivals: Rivals = None
+    ) -> None:
+        self._rivals = rivals
+        self._picture, self._prompts, self._network = (
+            replace(picture, boundary="edge"),
+            prompts,
+            network,
+        )
+        self._spacing = np.array(picture.spacing)
+        self._core = boxes.around(prompts.marks) if prompts.box is None else prompts.box
+        if prompts.box is not None and len(prompts.marks):
+            self._core = boxes.union(self._core, boxes.around(prompts.marks))
+        self._asked: Box = boxes.whole((0, 0))
+        self._window: Window
+        self._limits = picture.box
+
+    @property
+    def is_framed(self) -> bool:
+        return self._prompts.box is not None
+
+    def length_of(self, box: Box) -> float:
+        """Its longer side, in pixels of the finest axis."""
+        return float((self._spacing * boxes.shape_of(box)).max())
+
+    def survey(self, length: float | None = None) -> list[Proposal]:
+        """Views around the prompts, finest first. `length` is that of the object to expect."""
+        least, centre = self.length_of(self._core) / BEST_EXTENT, boxes.centre(self._core)
+        if self._prompts.box is not None:
+            return [self.at(centre, max(least, FINEST_STEP))]
+        steps = np.array(LADDER) if length is None else length / BEST_EXTENT * np.array([0.7, 1.5])
+        steps *= 2 ** max(np.ceil(np.log2(least / steps[0])), 0)
+        # The last view that shows something new holds the whole image.
+        coarsest = min(2 * self.length_of(self._picture.box) / SIDE, COARSEST_STEP)
+        steps = steps[: max(1, np.count_nonzero(steps < coarsest))]
+        found = [self.at(centre, step) for step in steps[::-1]][::-1]
+        step = steps[-1]
+        while (step := 2 * step) < coarsest and (
+            max(p.merit for p in found) < _CONVINCING
+            or (not found[-1].closed and found[-1].quality > 0.3)
+        ):
+            found.append(self.at(centre, step))
+        return found
+
+    def refined(self, proposal: Proposal) -> Proposal:
+        """Seen again, in the middle of a view and at the best scale."""
+        for _ in range(_REFINEMENTS):
+            if not proposal.mask.any():
+                break
+            box = boxes.union(proposal.box, self._core)
+            before, proposal = proposal, self.fitted(box, 1 if proposal.closed else 1.3)
+            if not proposal.mask.any():
+                return before
+            if proposal.closed and 0.8 < proposal.area / before.area < 1.25:
+                break
+        return proposal
+
+    def fitted(self, box: Box, room: float = 1.0) -> Proposal:
+        step = room * self.length_of(box) / BEST_EXTENT
+        return self.at(boxes.centre(box), min(max(step, FINEST_STEP), 2 * COARSEST_STEP))
+
+    def innermost(self, step: float) -> np.ndarray:
+        """The pixel near the marks that seems deepest in some object."""
+        view, outputs = self._seen(boxes.centre(self._core), step, Prompts())
+        depth = sigmoid(outputs[Output.FOREGROUND]) - blur(sigmoid(outputs[Output.BOUNDARY]), 1.5)
+        return view.peak_of(depth)
+
+    def _seen(self, centre: np.ndarray, step: float, prompts: Prompts) -> tuple[View, np.ndarray]:
+        window = self._holding(View.around(centre, step / self._spacing, self._limits).box)
+        view = View.around(centre, step / self._spacing, self._limits)
+        channels = window.channels[:, *boxes.within(view.box, window.box)]
+        if self._rivals is not None and (rivals := self._rivals(view.box)).any():
+            prompts = prompts._replace(rivals=np.argwhere(rivals) + boxes.starts(view.box))
+        inputs = view.inputs(grey_first(view.shown(channels), self._network.inputs), prompts)
+        return view, self._network(inputs[None])[0][:, *view.place]
+
+    def at(self, centre: np.ndarray, step: float) -> Proposal:
+        view, outputs = self._seen(centre, step, prompts := self._prompts)
+        focus = view.dabbed(prompts.marks) if prompts.box is None else view.framed(prompts.box)
+        focus = focus[view.place] > 0
+        mask = parts_touching(outputs[Output.OBJECT] > 0, focus)
+        judged = focus if focus.any() else ~focus
+        quality = float(sigmoid(outputs[Output.QUALITY][judged].mean()))
+        kinds = sigmoid(outputs[Output.KIND :, mask | judged]).mean(axis=1)
+        cut_off = any(
+            mask.take(end, axis).any()
+            for end, corner in ((0, boxes.starts), (-1, boxes.stops))
+            for axis in np.flatnonzero(corner(view.box) != corner(self._limits)).tolist()
+        )
+        return Proposal(view, outputs[Output.OBJECT], mask, quality, kinds, not cut_off)
+
+    def _holding(self, box: Box) -> Window:
+        """A window that holds all the data in `box`. The last one serves as long as it can."""
+        if boxes.overlap(box, self._asked) != box:
+            corners = np.array([boxes.starts(self._core), boxes.stops(self._core) - 1])
+            self._asked = boxes.union(box, self._core)
+            marks = self._prompts.marks if self._prompts.box is None else corners
+            self._window = window = self._picture.survey(self._asked, marks)[0]
+            ends = [  # where a window has shrunk, the data end
+                np.where(end(window.box) == end(self._asked), end(self._limits), end(window.box))
+                for end in (boxes.starts, boxes.stops)
+            ]
+            self._limits = boxes.between(*ends)
+        return self._window

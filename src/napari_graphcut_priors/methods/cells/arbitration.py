@@ -1,0 +1,80 @@
+"""Which of two outlines the marks mean: the cell between membranes, or the network's object.
+
+People click well inside what they mean, so the marks' depth in each outline is the evidence.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage as ndi
+
+from ...base import boxes
+from ...base.boxes import Box
+from ...cues.choice import CONVINCING, Glance
+from ...image.grids import coarse_shape, on_grid, sampled
+
+_CORE, _RIM = 0.65, 0.5
+"""Marks lie in an outline's core above this share of its greatest depth, and in its rim below."""
+_FILLS_CELL = 2.0
+"""An organelle of more than 1 / this of its cell's area stands for the cell."""
+_LEAK, _CRUMB = 4.0, 0.3
+"""The ratios of areas past which a region may have leaked, or be a mere crumb of the object."""
+_SURE = 0.7
+_BETTER_FIT = 0.15
+"""In IoU, between an outline's own box and the user's."""
+_OPEN_RIM = 0.6
+"""A region on more than this share of its box's rim has no outline."""
+
+
+class Region(NamedTuple):
+    """What the membranes enclose."""
+
+    box: Box
+    mask: np.ndarray
+    unbounded: bool
+    rim_share: float
+
+
+def prefers_object(
+    region: Region, glance: Glance, marks: np.ndarray, frame: Box | None, any_kind: bool
+) -> bool:
+    """Unless `any_kind`, the user has said that lines bound it, and only a flood gives way."""
+    if not (region.unbounded or any_kind or frame):
+        return False
+    best = glance.best
+    ratio = int(region.mask.sum()) / max(best.area, 1)
+    if frame is not None:
+        own = boxes.out_of(boxes.around_mask(region.mask), region.box)
+        fits_better = _box_iou(best.box, frame) > _box_iou(own, frame) + _BETTER_FIT
+        return fits_better or region.unbounded or (any_kind and glance.is_whole_organelle)
+    if region.unbounded:
+        return ratio > 2 and (best.merit >= CONVINCING or region.rim_share > _OPEN_RIM)
+    if not best.mask.any():
+        return False
+    if ratio < _CRUMB:
+        return best.merit >= CONVINCING
+    if not glance.is_organelle and (ratio < _LEAK or best.merit < _SURE):
+        return False
+    in_region = _depth(region.box, region.mask, marks)
+    in_object = _depth(best.view.box, best.mask, marks)
+    if not glance.is_organelle:
+        return in_region < _RIM < in_object and best.shows_lines
+    fills_cell = in_region > _CORE and 1.15 < ratio < _FILLS_CELL
+    return (in_object > _CORE and not fills_cell) or (in_region < _RIM and in_object > in_region)
+
+
+def is_open(rim_share: float) -> bool:
+    return rim_share > _OPEN_RIM
+
+
+def _depth(box: Box, mask: np.ndarray, marks: np.ndarray) -> float:
+    """The marks' mean distance from the outline of `mask`, over the largest within it."""
+    coarse = sampled(mask, coarse_shape(mask.shape, 1, 80**2))
+    depth = ndi.distance_transform_edt(np.pad(coarse, 1))[1:-1, 1:-1]
+    at = on_grid(box, marks[boxes.holds(box, marks)], depth.shape)
+    return float(depth[at].sum() / len(marks) / max(depth.max(), 1))
+
+
+def _box_iou(first: Box, second: Box) -> float:
+    shared = boxes.size_of(boxes.overlap(first, second))
+    return shared / (boxes.size_of(first) + boxes.size_of(second) - shared)

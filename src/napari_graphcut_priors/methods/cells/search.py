@@ -1,0 +1,160 @@
+"""One object's outline, by whichever cue suits it, and never one that fails to close."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ...base import boxes
+from ...base.boxes import Box
+from ...base.control import Cancel
+from ...base.masks import rim
+from ...cues.choice import CONVINCING, Glance, with_boundary_near
+from ...cues.membranes import WIDTHS_PER_OBJECT, Appearance, estimate
+from ...cues.prompted import Proposal
+from ...image.picture import Boundary, Picture
+from ...mincut import Offset
+from ...models.views import Prompts
+from ...partition.cell import Cell, find_cell
+from ...partition.watershed import RIVAL
+from ..common.marks import Marks
+from ..common.outline import Outline, Problem, outline
+from ..common.settings import EMSettings
+from .arbitration import Region, is_open, prefers_object
+from .energy import proposal_problem, regions_problem
+from .priors import ROOM, CellPriors
+
+_DOUBTFUL = 0.5
+"""A proposal of less merit is reported as doubtful."""
+_PATIENCE = 3
+"""How many windows an open region may fill before it is given up."""
+_SIZE_PER_REACH = 0.15
+"""The power of its area by which a proposal is favoured, per unit of `reach`."""
+
+
+class Answer(NamedTuple):
+    problem: Problem
+    outline: Outline
+    look: Appearance
+    boundary: Boundary
+    doubtful: bool
+
+
+@dataclass
+class Search:
+    picture: Picture
+    marks: Marks
+    others: Callable[[Box], np.ndarray]
+    """Says of each pixel in a box: FREE, RIVAL or WALL."""
+    frame: Box | None
+    """The box that the user drew around the object."""
+    neighbours: dict[Offset, float]
+    settings: EMSettings
+    pixel_size: float
+    priors: CellPriors | None
+    cancel: Cancel
+
+    def answer(self) -> Answer | None:
+        """None if the image is blank around the marks."""
+        picture, given = self.picture, self.settings.given(self.pixel_size)
+        if len(picture.shape) == 3:
+            return self._by_regions(with_boundary_near(picture, self.marks.coordinates))
+        auto = picture.boundary == "auto"
+        picture = replace(picture, boundary=self._chosen_boundary()) if auto else picture
+        told_of_lines = given != (None, None, None)
+        if not picture.has_lines and not told_of_lines:
+            return self._by_network(picture)
+        if picture.boundary == "texture":
+            picture = replace(picture, width=picture.width or self.glance.width)
+        if (found := self._by_regions(picture)) is None or self.priors:
+            return found
+        mask = found.outline.mask
+        region = Region(found.problem.box, mask, found.doubtful, _rim_share(mask))
+        any_kind = auto and not told_of_lines
+        if not prefers_object(region, self.glance, self.marks.coordinates, self.frame, any_kind):
+            return found
+        other = self._by_network(replace(self.picture, boundary="texture", width=None))
+        if other is None or (auto and self.glance.is_organelle):
+            return other
+        return other._replace(boundary=found.boundary, doubtful=self.frame is None)
+
+    def _chosen_boundary(self) -> Boundary:
+        """Corrections can leave the network no object that it knows. One mark then tells more."""
+        points = self.marks.coordinates
+        if self.glance.best.merit >= CONVINCING:
+            return self.glance.boundary
+        return with_boundary_near(self.picture, points).boundary
+
+    @cached_property
+    def glance(self) -> Glance:
+        only_framed = self.frame is not None and len(self.marks) == 1
+        marks = self.marks.coordinates[: 0 if only_framed else None]
+        return Glance(self.picture, Prompts(marks, box=self.frame), self._rivals)
+
+    def _rivals(self, box: Box) -> np.ndarray:
+        return self.others(box) == RIVAL
+
+    def _by_network(self, picture: Picture) -> Answer | None:
+        glance, points = self.glance, self.marks.coordinates
+        size = boxes.union(glance.best.box, boxes.around(points))
+        width = glance.prompter.length_of(size if glance.best.mask.any() else boxes.around(points))
+        if (look := estimate(picture, points, width / WIDTHS_PER_OBJECT)) is None:
+            return None
+
+        def at_reach(change: float) -> tuple[Problem, Outline]:
+            proposal, room = self._proposal(self.settings.reach + change), ROOM * bool(self.priors)
+            given = self.marks, self.others, self.neighbours, self.settings, room
+            return self._cut(proposal_problem(picture, look, proposal, *given))
+
+        doubtful = glance.best.merit < _DOUBTFUL
+        return Answer(*self._with_priors(at_reach), look, picture.boundary, doubtful)
+
+    def _proposal(self, reach: float) -> Proposal:
+        glance = self.glance
+        if not reach:
+            return glance.best
+        power = _SIZE_PER_REACH * reach
+        return glance.prompter.refined(
+            max(glance.survey, key=lambda found: found.merit * (found.area + 1) ** power)
+        )
+
+    def _by_regions(self, picture: Picture) -> Answer | None:
+        points = self.marks.coordinates
+        if (look := estimate(picture, points, *self.settings.given(self.pixel_size))) is None:
+            return None
+        cells: list[Cell] = []
+
+        def at_reach(change: float) -> tuple[Problem, Outline]:
+            odds = -self.settings.reach - change
+            cell = find_cell(picture, look, points, self.others, odds, self.cancel, self._is_flood)
+            cells.append(cell)
+            cell = self.priors.widened(cell) if self.priors else cell
+            given = self.marks, self.neighbours, self.settings
+            return self._cut(regions_problem(picture, look, cell, *given))
+
+        solution = self._with_priors(at_reach)
+        return Answer(*solution, look, picture.boundary, bool(cells[0].unbounded.any()))
+
+    def _is_flood(self, cell: Cell, windows: int) -> bool:
+        """Whether a region that the window does not hold is not worth a larger one."""
+        if cell.members.ndim == 3 or not cell.unbounded.any():
+            return False
+        best = self.glance.best
+        if best.closed and best.merit >= CONVINCING:
+            return boxes.overlap(best.box, cell.window.box) == best.box and windows > 1
+        return windows >= _PATIENCE and is_open(_rim_share(cell.members))
+
+    def _cut(self, problem: Problem) -> tuple[Problem, Outline]:
+        step = int(np.abs(list(self.neighbours)).max())
+        return problem, outline(problem, step, self.settings.clean_up, self.cancel)
+
+    def _with_priors(
+        self, at_reach: Callable[[float], tuple[Problem, Outline]]
+    ) -> tuple[Problem, Outline]:
+        return self.priors.best(at_reach(0), at_reach) if self.priors else at_reach(0)
+
+
+def _rim_share(mask: np.ndarray) -> float:
+    return float(mask[rim(mask.shape)].mean())

@@ -1,0 +1,84 @@
+"""The shipped networks' maps of a whole window, in 2D or 3D, in bounded memory."""
+
+import itertools
+from collections.abc import Callable
+from functools import reduce
+
+import numpy as np
+
+from ..image.filters import resize
+from ..image.grids import grid_shape
+from .line_examples import LineOutput
+from .network import UNet
+from .views import SIDE, Input, Output, grey_first, standardized
+
+_LINE_TILE, _LINE_CONTEXT = 512, 32
+"""Larger planes go through the line network in tiles, each with this much of its neighbours."""
+_SECOND_STEP = 1.35
+_VIEW_STRIDE = 44
+"""The object network sees a plane as overlapping views, as in training."""
+
+
+def line_maps(dark: np.ndarray, network: UNet) -> tuple[np.ndarray, np.ndarray | None]:
+    """The log odds of a boundary and, in 2D, the field that points to the cells' axes."""
+    if dark.ndim == 3:
+        return _from_three_sides(dark[None], lambda plane: _lines(plane[0], network)[:1])[0], None
+    outputs = _lines(dark, network)
+    # A second view, smaller and transposed, steadies the odds and sees more of large organelles.
+    smaller = resize(dark, grid_shape(dark.shape, _SECOND_STEP), 0.5 * _SECOND_STEP)
+    second = resize(_lines(smaller.T, network)[LineOutput.BOUNDARY].T, dark.shape)
+    return (outputs[LineOutput.BOUNDARY] + second) / 2, outputs[LineOutput.INWARD :]
+
+
+def object_maps(channels: np.ndarray, network: UNet) -> np.ndarray:
+    """The log odds of an outline, and of lying in an object."""
+    if channels.ndim == 4:
+        return _from_three_sides(channels, lambda plane: _objects(plane, network))
+    return _objects(channels, network)
+
+
+def _from_three_sides(
+    channels: np.ndarray, of_plane: Callable[[np.ndarray], np.ndarray]
+) -> np.ndarray:
+    """The mean of a volume's maps, made plane by plane along each axis."""
+    along = (
+        np.stack([of_plane(plane) for plane in np.moveaxis(channels, axis, 0)], axis)
+        for axis in (1, 2, 3)
+    )
+    return reduce(np.add, along) / 3
+
+
+def _lines(dark: np.ndarray, network: UNet) -> np.ndarray:
+    outputs = np.empty((network.outputs, *dark.shape), np.float32)
+    for y, x in itertools.product(*(range(0, size, _LINE_TILE) for size in dark.shape)):
+        top, left = min(y, _LINE_CONTEXT), min(x, _LINE_CONTEXT)
+        reach = _LINE_TILE + _LINE_CONTEXT
+        tile = dark[y - top : y + reach, x - left : x + reach]
+        found = network(np.broadcast_to(tile, (1, network.inputs, *tile.shape)))[0]
+        own = found[:, top : top + _LINE_TILE, left : left + _LINE_TILE]
+        outputs[:, y : y + _LINE_TILE, x : x + _LINE_TILE] = own
+    return outputs
+
+
+def _objects(channels: np.ndarray, network: UNet) -> np.ndarray:
+    shape = channels.shape[1:]
+    sums = np.zeros((3, *shape), np.float32)
+    taper = np.minimum(np.arange(SIDE) + 0.5, np.arange(SIDE)[::-1] + 0.5).clip(0, 16) ** 2
+    for y, x in itertools.product(*map(_view_starts, shape)):
+        view = np.s_[:, y : y + SIDE, x : x + SIDE]
+        rows, columns = channels[view].shape[1:]
+        inputs = np.zeros((1, network.inputs, SIDE, SIDE), np.float32)
+        inputs[0, Input.VOID, rows:] = inputs[0, Input.VOID, :, columns:] = 1
+        inputs[0, Input.GREY :, :rows, :columns] = standardized(
+            grey_first(channels[view], network.inputs)
+        )
+        found = network(inputs)[0, [Output.BOUNDARY, Output.FOREGROUND], :rows, :columns]
+        weight = np.outer(taper[:rows], taper[:columns])
+        sums[view][:2] += weight * found
+        sums[view][2] += weight
+    return sums[:2] / sums[2]
+
+
+def _view_starts(size: int) -> list[int]:
+    last = max(size - SIDE, 0)
+    return np.linspace(0, last, 1 - (-last // _VIEW_STRIDE)).astype(int).tolist()
