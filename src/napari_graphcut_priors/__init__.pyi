@@ -14,12 +14,14 @@ from .methods.layers.api import segment_layers
 from .methods.layers.carry.api import carry_layers
 from .methods.layers.learnt.api import learn_layers
 from .methods.layers.settings import LayersSettings
+from .methods.learning.api import learn, load_model
 from .methods.model_fitting.api import fit_models
 from .methods.propagate.api import propagate
 from .methods.regions.api import segment_regions
 from .methods.regions.settings import RegionsSettings, ShapesSettings
 from .methods.review.api import Review, Suggestion, review
 from .methods.shapes.api import segment_shapes
+from .models.object_model import ObjectModel
 
 __all__ = [
     "Cancelled",
@@ -29,6 +31,7 @@ __all__ = [
     "EditSettings",
     "LayersSettings",
     "Marks",
+    "ObjectModel",
     "Patch",
     "PropagateSettings",
     "RegionsSettings",
@@ -40,8 +43,10 @@ __all__ = [
     "carry_layers",
     "edit",
     "fit_models",
+    "learn",
     "learn_layers",
     "load",
+    "load_model",
     "measure",
     "priors",
     "propagate",

@@ -1,0 +1,1 @@
+"""`learn`: a model of the objects in one tissue, from finished examples."""
