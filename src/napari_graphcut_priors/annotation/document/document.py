@@ -27,6 +27,7 @@ from .history import Change, History, revert
 from .image import Image
 from .journal import Journal
 from .records import Followed, ObjectState, Record
+from .sparse import SparseArray
 from .state import CURRENT, HIGHEST, LAST_PROPOSED, TO_FOLLOW, Key
 
 Filled = Iterable[Block] | None
@@ -41,9 +42,7 @@ def blank(shape: tuple[int, ...], dtype: Any) -> Any:
     """Zeros that take memory only where they are written to."""
     if math.prod(shape) <= _LARGEST_PLAIN_ARRAY:
         return np.zeros(shape, dtype)
-    import zarr  # slow to import, and seldom needed
-
-    return zarr.create_array({}, shape=shape, dtype=dtype, chunks=Blocks.of(shape).sides)
+    return SparseArray(shape, dtype)
 
 
 class Document:
