@@ -9,7 +9,7 @@ from magicgui import widgets
 from napari import layers
 from napari.components import ViewerModel
 from qtpy.QtCore import Qt, Signal
-from qtpy.QtWidgets import QFileDialog, QHBoxLayout, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QFileDialog, QHBoxLayout, QWidget
 
 from ...annotation.tools.scheduler import Job, Scheduler
 from ...base.planes import Plane
@@ -24,7 +24,7 @@ from ...measure.survey import Survey, measurable
 from ..controls.forms import SettingsForm
 from ..controls.image_inputs import ImageInputs
 from ..controls.layer_picker import layer_picker
-from ..controls.parts import Connections, delayed, plain_label, report
+from ..controls.parts import Connections, delayed, plain_label, report, scrolling_column
 from ..controls.plot import LinePlot, Series
 from ..controls.table import TableView
 from ..viewer.calibration import lend_geometry
@@ -114,7 +114,7 @@ class MeasurePanel(QWidget):
         self._export = widgets.PushButton(text="Export CSV…", tooltip="Save the table.")
         self._show.changed.connect(self.show_layer)
         self._export.changed.connect(self._ask_to_export)
-        column, buttons = QVBoxLayout(self), QHBoxLayout()
+        column, buttons = scrolling_column(self), QHBoxLayout()
         for widget in (self._top.native, self.inputs, self.plot, self.status, self.table):
             column.addWidget(widget, stretch=widget in (self.plot, self.table))
         for button in (self._show, self._export):
