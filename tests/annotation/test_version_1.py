@@ -8,6 +8,7 @@ import tifffile
 from drawings import dab, noisy, two_cells
 
 import napari_graphcut_priors as gc
+from napari_graphcut_priors.annotation.document.image import Image
 from napari_graphcut_priors.annotation.document.state import SAVED_SETTINGS
 from napari_graphcut_priors.cli import main
 
@@ -75,3 +76,10 @@ def test_it_works_as_settings(panel, command, image, points, tmp_path, monkeypat
     expected = gc.load(folder(panel)).labels.reshape(-1, *image.shape)[0] == 1
     found = tifffile.imread("out.tif") == 1
     assert (found & expected).sum() > 0.9 * (found | expected).sum()
+
+
+def test_its_limits_follow_an_image_in_other_units():
+    path = Path(__file__).parents[1] / "saved/version-1-layers.graphcut"
+    then = gc.load(path)
+    image = Image(then.image.array, then.image.geometry.converted("nm"))
+    assert gc.load(path, image).settings(gc.LayersSettings).min_thickness == {2: 8000}

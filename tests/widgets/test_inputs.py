@@ -30,9 +30,8 @@ def export(window, tmp_path, monkeypatch):
 def annotate(window, leading, **placed):
     """The panel, on labels that were opened with no scale."""
     window.viewer.add_image(round_cells(*leading), **placed)
-    labels = window.viewer.add_labels(round_cells_labels(*leading))
-    window.open(PANEL).labels_picker.value = labels
-    window.settle()
+    window.viewer.add_labels(round_cells_labels(*leading))
+    window.open(PANEL)
 
 
 def type_size(window, unit="µm", **sizes):
@@ -112,10 +111,13 @@ def test_the_reader_keeps_a_place_that_napari_cannot_draw(window, export, tmp_pa
     assert written.dataobj[LEFT[1], LEFT[0], 2] == 1
 
 
-def test_a_typed_size_does_not_flip_the_picture(window):
+def test_a_typed_size_neither_flips_the_picture_nor_changes_a_set_width(window):
     image = window.viewer.add_image(round_cells(), scale=(-1, 1))
-    window.open(PANEL)
+    width = window.open(PANEL).form.controls["membrane_width"]
+    width.value = 4
+    window.settle()
     type_size(window, "nm", X="4.6")
+    assert width.value == pytest.approx(4 * 4.6)
     assert (image.scale.tolist(), str(image.units[0])) == ([-4.6, 4.6], "nanometer")
     window.paint(LEFT)
     assert window.labels[LEFT] == 1

@@ -32,7 +32,10 @@ def replay(path: Path | str, image: Any, labels: Any = None) -> Document:
     """
     manifest = read_manifest(path := Path(path))
     if not manifest.get("replayable", True):
-        raise ValueError(f"{path} has lost part of its gesture log. Use load to get its labels.")
+        raise ValueError(
+            f"{path} has lost part of its gesture log, or its channels or pixel size were changed "
+            "midway. Use load to get its labels."
+        )
     shape = tuple(manifest["shape"])
     picture = Image.from_json(image, manifest["image"])
     if picture.shape != shape or len(image.shape) > len(shape) + 1:

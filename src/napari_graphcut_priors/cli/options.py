@@ -18,8 +18,6 @@ from ..io.writing import check_image_name
 from ..methods.common.settings import EMSettings, OutlineSettings, Settings
 
 EXTRA_OUTPUTS = {"confidence", "parts", "masks"}
-_LENGTHS = ("min_thickness", "max_thickness")
-"""The saved settings that hold a length for each id, in the units of their image."""
 
 
 def add_image_options(parser: ArgumentParser, output: str = "A .tif, .zarr or .nii.gz.") -> None:
@@ -208,6 +206,7 @@ def add_settings(parser: ArgumentParser, *kinds: type[Settings]) -> None:
 
 def from_panel(options: Namespace, kind: type[Settings]) -> dict[str, Any]:
     """The settings for `kind` in a saved annotation."""
+    from ..annotation.document.lengths import LIMITS
     from ..annotation.document.state import SAVED_SETTINGS
     from ..annotation.storage.archive import read_manifest  # slow to import
 
@@ -223,7 +222,7 @@ def from_panel(options: Namespace, kind: type[Settings]) -> dict[str, Any]:
     if width := saved.get("membrane_width"):
         # In pixels, unless --spacing is given.
         saved["membrane_width"] = width / min(then.spacing) * min(options.spacing or [1])
-    for name in _LENGTHS:
+    for name in LIMITS:
         if saved.get(name) and name in kind.model_fields and getattr(options, name) is None:
             by = _conversion(options, then, saved.get("stacked_along"))
             saved[name] = {label: length * by for label, length in saved[name].items()}

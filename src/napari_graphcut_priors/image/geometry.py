@@ -180,6 +180,8 @@ class Geometry:
 
     def converted(self, unit: str) -> Self:
         """With all lengths in one unit."""
+        if unit not in MICROMETRES:
+            return self
         factors = [factor(own, unit) for own in self.units]
         return replace(
             self,

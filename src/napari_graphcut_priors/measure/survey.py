@@ -20,11 +20,15 @@ QUANTITIES = ("thickness", "density", "depth")
 _MOST_LAYERS = 30
 
 
+class TooManyLayers(ValueError):
+    """The ids are more likely those of objects."""
+
+
 def measurable(labels: np.ndarray, spacing: Spacing, cancel: Cancel = None) -> list[int]:
     """The ids of the layers that have two borders."""
     labels, found = read_labels(labels), []
     if len(ids := np.unique(labels[labels > 0])) > _MOST_LAYERS:
-        raise ValueError(
+        raise TooManyLayers(
             f"The labels hold {len(ids):,} ids. Type those of the layers, or measure Objects."
         )
     for one in ids.tolist():

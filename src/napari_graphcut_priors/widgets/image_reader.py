@@ -63,6 +63,7 @@ def _layers(stored: StoredImage, name: str, held: dict[int, int]) -> list[LayerD
     order.sort(key=lambda at: _ORDER.find(axes[at]))
     grid = [at for at in order if axes[at] != "S"]
     geometry = stored.geometry(axes).part(grid).named([shape[at] for at in grid])
+    geometry = geometry.converted(geometry.unit or "µm")
     found: list[LayerData] = []
     for number in range(count := shape[channel] if split else 1):
         lazy = arranged(stored.array, held | ({channel: number} if split else {}), order)

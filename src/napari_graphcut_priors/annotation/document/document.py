@@ -26,6 +26,7 @@ from .gestures import BY_HAND, CANCELLED, Gesture
 from .history import Change, History, revert
 from .image import Image
 from .journal import Journal
+from .lengths import in_same_pixels
 from .records import Followed, ObjectState, Record
 from .sparse import SparseArray
 from .state import CURRENT, HIGHEST, LAST_PROPOSED, TO_FOLLOW, Key
@@ -173,6 +174,20 @@ class Document:
 
     def get(self, key: Key[T]) -> T:
         return self.state.get(key, key.default)
+
+    def set_image(self, image: Image) -> None:
+        """Other pixels, channels or pixel size. Lengths that were set keep their size in pixels."""
+        then, self.image = self.image, image
+        changed = not then.is_cut_like(image)
+        if then.spacing != image.spacing:
+            for key, value in list(self.state.items()):
+                if isinstance(value, Settings):
+                    self.state[key] = in_same_pixels(value, then.geometry, image.geometry)
+                    changed |= self.state[key] != value
+        if changed and self.gestures:
+            self.replayable = False
+        if then.geometry != image.geometry or not then.is_cut_like(image):
+            self.changed.emit()
 
     def settings(self, kind: type[S]) -> S:
         return self.state.get(kind) or kind()

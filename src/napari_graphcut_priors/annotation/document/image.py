@@ -73,6 +73,12 @@ class Image:
     def spacing(self) -> tuple[float, ...]:
         return self.geometry.spacing
 
+    def is_cut_like(self, other: "Image") -> bool:
+        """Whether their channels, their pixels' proportions and the followed axis are the same."""
+        proportions = [np.divide(x.spacing, min(x.spacing)) for x in (self, other)]
+        same = (self.levels, self.followed) == (other.levels, other.followed)
+        return same and np.allclose(proportions[0], proportions[1])
+
     def followed_axis(self, position: Position) -> int | None:
         """The axis along which objects are followed from a plane; None if there is none.
 

@@ -14,6 +14,7 @@ from ...base.blocks import Block, Blocks
 from ..document.document import Document, blank
 from ..document.gestures import Gesture
 from ..document.image import Image
+from ..document.lengths import in_same_pixels
 from ..document.state import SAVED_KEYS
 from . import encoding, migration
 
@@ -112,8 +113,8 @@ def _or_lose(part: str, lost: list[str]) -> Iterator[None]:
 def _read(path: Path, image: Image | None, lost: list[str]) -> Document:
     manifest = read_manifest(path)
     shape = tuple(manifest["shape"])
-    if image is None:
-        image = Image.from_json(np.broadcast_to(0, shape), manifest["image"])
+    then = Image.from_json(np.broadcast_to(0, shape), manifest["image"])
+    image = image or then
     if image.shape != shape:
         raise ValueError(f"The annotation has shape {shape}, but that image has {image.shape}.")
 
@@ -131,7 +132,7 @@ def _read(path: Path, image: Image | None, lost: list[str]) -> Document:
     for name, values in manifest["settings"].items():
         with _or_lose("some settings", lost):
             settings = encoding.decode_settings(name, values)
-            doc.state[type(settings)] = settings
+            doc.state[type(settings)] = in_same_pixels(settings, then.geometry, image.geometry)
     for name in manifest["objects"]:
         with _or_lose("some objects' names and strokes", lost):
             for saved in json.loads((path / name).read_bytes()):

@@ -10,6 +10,7 @@ from napari import layers
 from napari.components import ViewerModel
 
 from ...image.sample import looks_like_labels
+from ..viewer.calibration import place_bare_labels
 from ..viewer.layer_choices import Choices
 from ..viewer.napari_layers import finest, keep_source, placement
 from ..viewer.workspace import Workspace
@@ -50,6 +51,12 @@ def layer_picker(
         return [*((x, x) for x in first), *named, *others, *((x, x) for x in last)]
 
     return widgets.ComboBox(label=label, tooltip=tooltip, choices=choices)
+
+
+def place_loose_labels(viewer: ViewerModel) -> None:
+    """Labels often come with no scale, and would then lie beside their image."""
+    found = [x for x in users_layers(viewer, layers.Labels) if not Workspace.of(x)]
+    place_bare_labels(viewer, found)
 
 
 def may_be_labels(layer: layers.Image) -> bool:

@@ -20,14 +20,13 @@ from ...measure.histogram import Histogram, measures
 from ...measure.inputs import parse_ids
 from ...measure.objects import objects, with_records
 from ...measure.settings import MeasureSettings
-from ...measure.survey import Survey, measurable
+from ...measure.survey import Survey, TooManyLayers, measurable
 from ..controls.forms import SettingsForm
 from ..controls.image_inputs import ImageInputs
-from ..controls.layer_picker import layer_picker
+from ..controls.layer_picker import layer_picker, place_loose_labels
 from ..controls.parts import Connections, delayed, plain_label, report, scrolling_column
 from ..controls.plot import LinePlot, Series
 from ..controls.table import TableView
-from ..viewer.calibration import lend_geometry
 from ..viewer.measured import Overlays, Place
 from ..viewer.napari_layers import (
     check_same_grid,
@@ -63,7 +62,7 @@ class MeasurePanel(QWidget):
         self._unit, self._settings = "", MeasureSettings()
         self._overlays = Overlays(self.viewer)
         self._listening, self._watched = Connections(self), Connections(self)
-        self._slider = self.viewer.dims.point
+        self._slider, self._quantity_was_picked = self.viewer.dims.point, False
         self.scheduler = Scheduler(lambda: None)
         self.scheduler.wake = self._woken.emit
         self.scheduler.failed.connect(self._on_failure)
@@ -120,6 +119,7 @@ class MeasurePanel(QWidget):
         for button in (self._show, self._export):
             buttons.addWidget(button.native)
         column.addLayout(buttons)
+        self.setMinimumWidth(48 * self.fontMetrics().averageCharWidth())  # controls come and go
 
     @property
     def busy(self) -> bool:
@@ -131,6 +131,7 @@ class MeasurePanel(QWidget):
         self._later.start()  # layers cannot be added while napari is still adding one
 
     def _refresh_pickers(self) -> None:
+        place_loose_labels(self.viewer)
         pickers = self.labels, self.nuclei, self.image
         before = [picker.value for picker in pickers]
         for picker in pickers:
@@ -147,6 +148,7 @@ class MeasurePanel(QWidget):
             self.quantity.value = "objects"
 
     def _on_quantity(self, quantity: str) -> None:
+        self._quantity_was_picked = True
         if quantity == "objects":  # a slice of an object is seldom what is meant
             self.volume.value = True
 
@@ -168,8 +170,6 @@ class MeasurePanel(QWidget):
         quantity, labels = self.quantity.value, self.labels.value
         detects = quantity == "density" and self.nuclei.value == _DETECT
         needs_image = detects or quantity in ("depth", "objects")
-        if labels is not None and self.image.value is not None and needs_image:
-            lend_geometry(labels, self.image.value)
         for control, shown in (
             (self.volume, labels is not None and len(self._geometry().spatial) > 2),
             (self.ids, quantity != "objects"),
@@ -307,6 +307,9 @@ class MeasurePanel(QWidget):
             self.show_layer()
 
     def _on_failure(self, error: Exception) -> None:
+        if isinstance(error, TooManyLayers) and not self._quantity_was_picked:
+            self.quantity.value = "objects"
+            return
         if self.chart is None:
             self.plot.plot([])
             self.table.show_table(None)

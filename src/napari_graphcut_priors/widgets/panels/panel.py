@@ -21,7 +21,7 @@ from ..controls.file_bar import FileBar
 from ..controls.footer import Footer
 from ..controls.forms import SettingsForm
 from ..controls.image_inputs import ImageInputs
-from ..controls.layer_picker import as_labels, layer_picker
+from ..controls.layer_picker import as_labels, layer_picker, place_loose_labels
 from ..controls.object_list import ListSection, ObjectList
 from ..controls.parts import (
     Connections,
@@ -233,6 +233,7 @@ class Panel(QWidget, Generic[T]):
     def _refresh_pickers(self) -> None:
         if self.workspace and self.workspace.image not in self.viewer.layers:
             self._attach(None)
+        place_loose_labels(self.viewer)
         self._show_choices()
         # A blank layer that was made for want of a better one gives way when that arrives.
         own = self.workspace

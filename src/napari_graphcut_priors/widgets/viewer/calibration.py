@@ -60,12 +60,25 @@ def _shares_grid(other: layers.Layer, layer: layers.Layer, drawn: Geometry) -> b
 def lend_geometry(one: layers.Layer, other: layers.Layer) -> None:
     """Labels often lose their scale on the way. A layer with none takes that of its partner."""
     for bare, placed in ((one, other), (other, one)):
-        own = drawn_geometry(bare)
         fits = grid_shape(bare) == grid_shape(placed) and not on_one_grid(bare, placed)
-        if fits and own.unit is None and not own.is_placed:
+        if fits and _is_bare(bare):
             for name, value in placement(placed).items():
                 setattr(bare, name, value)
             choose(bare, geometry=Choices.of(placed).geometry, drawn=Choices.of(placed).drawn)
+
+
+def place_bare_labels(viewer: ViewerModel, candidates: list[layers.Layer]) -> None:
+    """Lay those of these labels that have no scale on their image, if it is clear which that is."""
+    for labels in filter(_is_bare, candidates):
+        images = [x for x in viewer.layers if isinstance(x, layers.Image) and x not in candidates]
+        images = [x for x in images if grid_shape(x) == grid_shape(labels)]
+        if images and not _is_bare(images[0]) and all(on_one_grid(images[0], x) for x in images):
+            lend_geometry(labels, images[0])
+            viewer.reset_view()
+
+
+def _is_bare(layer: layers.Layer) -> bool:
+    return (drawn := drawn_geometry(layer)).unit is None and not drawn.is_placed
 
 
 def restore(viewer: ViewerModel, layer: layers.Image, saved: Mapping[str, Any]) -> None:

@@ -222,7 +222,8 @@ class Workspace:
         self._of_image.clear()
         for name in IMAGE_EVENTS:
             self._of_image.add((getattr(image.events, name), self._on_image_changed))
-        self.image, self.document.image = image, image_of(image)
+        self.image = image
+        self.document.set_image(image_of(image))
 
     def show_layers(self) -> None:
         """Bring back any layer that was deleted."""
@@ -377,7 +378,7 @@ class Workspace:
         self.document.appearance = appearance.appearance_of(self.labels)
 
     def _on_image_changed(self) -> None:
-        self.document.image = image_of(self.image)
+        self.document.set_image(image_of(self.image))
         self._place_later.start()
 
     def _place_like_image(self) -> None:
