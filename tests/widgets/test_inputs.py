@@ -123,7 +123,7 @@ def test_a_typed_size_neither_flips_the_picture_nor_changes_a_set_width(window):
     assert window.labels[LEFT] == 1
 
 
-def test_two_stains_that_each_show_half_of_a_wall(window, tmp_path):
+def test_two_stains_that_each_show_half_of_a_wall_are_used_and_saved(window, tmp_path):
     walls, upper = 255 - round_cells(), np.indices((64, 96))[0] < LEFT[0]
     dim = np.random.default_rng(1).normal(65, 5, walls.shape)
     stains = np.uint16([np.where(upper, walls, dim), 40 * np.where(upper, dim, walls)])
@@ -131,13 +131,26 @@ def test_two_stains_that_each_show_half_of_a_wall(window, tmp_path):
     window.viewer.open(tmp_path / "a.ome.tif", plugin=READER)
     panel = window.open(PANEL)
     panel.form.controls["boundary"].value = "bright"
-    from qtpy.QtCore import Qt
+    from driver import Qt, wait
 
     panel.inputs.channels.item(0).setCheckState(Qt.CheckState.Checked)
     window.paint(LEFT)
     assert "2 of 2 channels" in panel.inputs.text()
     found, cell = window.labels > 0, round_cells_labels() == 1
     assert (found & cell).sum() / (found | cell).sum() > 0.8
+
+    type_size(window, Y="2", X="5")
+    panel.workspace.save_controller.save(saved := tmp_path / "work.graphcut")
+    window.until((saved / "annotation.json").exists)
+    window.viewer.layers.clear()
+    window.settle()
+    panel.files.open(saved)
+    window.settle()
+    wait(5)
+    assert np.array_equal(window.labels > 0, found)
+    assert panel.inputs.text() == "2 × 5 µm, 2 of 2 channels"
+    assert [layer.scale.tolist() for layer in window.viewer.layers] == [[1, 1]] * 4
+
     window.viewer.layers.remove("a channel 1")
     window.settle()
     assert not panel.workspace.document.image.colour

@@ -123,7 +123,7 @@ def test_it_follows_the_image_in_use_and_edits_on_other_slices(window):
 def test_a_typed_pixel_size_gives_micrometres_and_keeps_the_layers_together(window):
     bands = np.digitize(np.indices((60, 80))[0], [20, 30]) + 1
     window.viewer.add_image(50 * bands, translate=(6, 0))
-    workspace = window.open("Objects").workspace
+    objects = window.open("Objects")
     labels = window.viewer.add_labels(bands, translate=(6, 0))
     panel = opened(window)
     panel.labels.value, panel.quantity.value = labels, "thickness"
@@ -133,12 +133,12 @@ def test_a_typed_pixel_size_gives_micrometres_and_keeps_the_layers_together(wind
             size.fields[axis].setText(text)
         settled(window, panel).inputs.pixel_size.fields["Y"].editingFinished.emit()
         assert said in settled(window, panel).status.text()
-    assert workspace.document.image.spacing == (2, 5)
+    assert objects.workspace.document.image.spacing == (2, 5)
     assert {(*layer.scale, *layer.translate) for layer in window.viewer.layers} == {(1, 1, 6, 0)}
     size.to_scale.click()
     assert "averages 20 µm" in settled(window, panel).status.text()
     assert {(*layer.scale, *layer.translate) for layer in window.viewer.layers} == {(2, 5, 12, 0)}
-    assert workspace.document.image.spacing == (2, 5)
+    assert objects.workspace.document.image.spacing == (2, 5)
 
 
 def test_a_bar_of_the_histogram_leads_to_each_of_its_objects(window, tmp_path):
