@@ -8,6 +8,7 @@ import numpy as np
 
 from ..base import boxes
 from ..base.memory import SMALLER, require
+from ..base.spacing import check_even
 from ..image.filters import blur, derivatives, resize
 from ..image.grids import downsampled, grid_shape, on_grid
 from ..image.noise import noise_level
@@ -233,6 +234,7 @@ def membranes_and_fields(
 
 
 def _check_memory(picture: Picture, window: Window, look: Appearance) -> None:
+    check_even(picture.spacing)
     pixels = boxes.size_of(window.box) * math.prod(picture.spacing)
     working = pixels / (PIXEL * look.width) ** len(window.box)
     require(_BYTES_PER_PIXEL * working, "Finding the membranes around this object", SMALLER)

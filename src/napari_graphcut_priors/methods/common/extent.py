@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ...base.planes import Position, lift_points
-from ...base.spacing import check_even, is_very_uneven
+from ...base.spacing import is_very_uneven
 from ...cues.choice import with_boundary_near
 from ...cues.membranes import estimate
 from ...cues.sections import is_volume
@@ -41,7 +41,6 @@ def parts(
         look = estimate(seen, probe, *given)
         as_one = look is not None and is_volume(seen, probe, look.width)
     if as_one:
-        check_even(picture.spacing)
         return [Part(picture, marks, (None,) * len(picture.shape))]
     found = []
     for z in np.unique(marks.coordinates[:, 0]).tolist():

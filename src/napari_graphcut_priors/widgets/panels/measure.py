@@ -8,7 +8,7 @@ from typing import Any
 from magicgui import widgets
 from napari import layers
 from napari.components import ViewerModel
-from qtpy.QtCore import Qt, Signal
+from qtpy.QtCore import Qt, Signal, Slot
 from qtpy.QtWidgets import QFileDialog, QHBoxLayout, QWidget
 
 from ...annotation.tools.scheduler import Job, Scheduler
@@ -66,7 +66,7 @@ class MeasurePanel(QWidget):
         self.scheduler = Scheduler(lambda: None)
         self.scheduler.wake = self._woken.emit
         self.scheduler.failed.connect(self._on_failure)
-        self._woken.connect(self.scheduler.pump, Qt.ConnectionType.QueuedConnection)
+        self._woken.connect(self._pump, Qt.ConnectionType.QueuedConnection)
         self._soon = delayed(self, 150, lambda: self.scheduler.queue(self._measure))
         self._later = delayed(self, 0, self._refresh_pickers)
         self._build()
@@ -124,6 +124,11 @@ class MeasurePanel(QWidget):
     @property
     def busy(self) -> bool:
         return self._soon.isActive() or self.scheduler.busy
+
+    @Slot()
+    def _pump(self) -> None:
+        """A slot of the widget, so that Qt drops the call once the widget is gone."""
+        self.scheduler.pump()
 
     # Choosing
 
