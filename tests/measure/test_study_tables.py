@@ -45,7 +45,7 @@ def test_a_map_from_above_can_be_saved(tmp_path):
     above = measure.thickness_from_above(pitted(), 2, (2, 3, 2))
     assert above.shape == (40, 80)
     assert [above[15, 50], above[35, 5]] == pytest.approx([12, 30])
-    measure.plot_from_above(above, (2, 2), "µm").savefig(tmp_path / "map.svg")
+    measure.plot_from_above(pitted(), 2, (2, 3, 2), unit="µm").savefig(tmp_path / "map.svg")
     assert "<image" in (tmp_path / "map.svg").read_text()
 
 

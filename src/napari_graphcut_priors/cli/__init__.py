@@ -15,6 +15,7 @@ COMMANDS = [
     "all",
     "review",
     "layers",
+    "learn-layers",
     "edit",
     "propagate",
     "measure",
@@ -32,7 +33,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     given = sys.argv[1:] if arguments is None else arguments
     for name in [given[0]] if given and given[0] in COMMANDS else COMMANDS:  # import only that
-        module = import_module(f"{__name__}.commands.{name}")
+        module = import_module(f"{__name__}.commands.{name.replace('-', '_')}")
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
         command.set_defaults(run=module.run)

@@ -73,6 +73,19 @@ def add_layout_options(parser: ArgumentParser) -> None:
     group.add_argument("--unit", type=_unit, help="Of --spacing, or to convert the file's to.")
 
 
+def add_zone_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--zones", type=float, nargs="+", help="Distances from --centre, in the table's unit.")
+    add("--centre", type=float, nargs="+", help="A pixel. Default: the pit of stacked layers.")
+
+
+def zone_arguments(options: Namespace) -> dict[str, Any]:
+    return {
+        "zones": options.zones or (),
+        "centre": options.centre or ("pit" if options.zones else None),
+    }
+
+
 def _selection(text: str) -> tuple[str, int]:
     axis, _, index = text.upper().partition("=")
     if len(axis) != 1 or not index.isdecimal():

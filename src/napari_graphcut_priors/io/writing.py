@@ -20,6 +20,8 @@ from .volumes import write_nifti
 IMAGE_OUTPUTS = (".tif", ".tiff", ".zarr", *NIFTI)
 _LEFT_BY_FILE_BROWSERS = ("thumbs.db", "desktop.ini", ".ds_store", ".directory", "._")
 
+FIGURES = (".png", ".pdf", ".svg")
+
 
 def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
     """Refuse, before any work is done, an output that cannot be written or would harm an input."""
@@ -127,3 +129,15 @@ def write_overlay(path: Path, image: np.ndarray, labels: np.ndarray) -> None:
     labels += ids[0] != 0  # small numbers, since colours are looked up in a table
     with replacing(path) as partial:
         iio.imwrite(partial, np.uint8(255 * color.label2rgb(labels, grey, alpha=0.35)))
+
+
+def check_figure_name(path: Path) -> None:
+    if not has_suffix(path, FIGURES):
+        raise ValueError(f"Figures are written as {', '.join(FIGURES)}, so rename {path.name}.")
+
+
+def write_figure(path: Path, figure: Any) -> None:
+    """A matplotlib figure, in the format that the name's ending says."""
+    check_figure_name(path)
+    with replacing(path) as partial:
+        figure.savefig(partial, format=path.suffix[1:].lower(), dpi=300)

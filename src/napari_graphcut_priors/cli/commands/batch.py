@@ -10,14 +10,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from natsort import natsorted
 
 from ...base.parallel import spread
 from ...io import files
-from ...io.formats import is_image, on_disk, stem
-from ...io.text import POINT_LISTS
+from ...io.formats import on_disk, stem
 from ...measure.objects import objects
 from .. import options as shared
+from . import layers
 
 COMMANDS = ("em", "all", "edit", "propagate", "layers", "regions", "shapes")
 _OVERLAY_SIDE = 2048
@@ -33,6 +32,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         )
         command = commands.add_parser(name, help=module.__doc__, description=text)
         module.add_arguments(command)
+        if name == "layers":
+            layers.add_study_arguments(command)
         if "--scheduler" not in command.format_usage():
             shared.add_scheduler(command)
 
@@ -41,7 +42,8 @@ def run(options: Namespace) -> int:
     import pandas as pd
 
     jobs = _jobs(options)
-    tables, failures = [], 0
+    tables, studied, failures = [], [], 0
+    groups = layers.groups_of(options, [job.image for job in jobs])
     for folder in ("labels", "overlays", ".done"):
         (options.output / folder).mkdir(parents=True, exist_ok=True)
     with (
@@ -54,23 +56,20 @@ def run(options: Namespace) -> int:
                 failures += 1
                 print(f"\n{job.image.name} failed: {outcome}", file=sys.stderr)
             else:
-                tables.append(pd.DataFrame({"file": job.image.name} | outcome))
+                tables.append(pd.DataFrame({"file": job.image.name} | outcome["table"]))
+                studied += [{"file": job.image.name} | one for one in outcome.get("study", [])]
             bar(done, len(jobs))
     table = pd.concat(tables) if tables else pd.DataFrame(columns=["file", "id"])
     files.write_table(options.output / "objects.csv", table)
+    if options.command == "layers":
+        layers.write_study(options.output, studied, groups)
     print(f"{len(tables)} of {len(jobs)} images are done, in {options.output}.", file=sys.stderr)
     return int(failures > 0)
 
 
-def _listed(folder: Path, lists_too: bool = False) -> list[Path]:
-    visible = (path for path in folder.resolve().iterdir() if not path.name.startswith("."))
-    wanted = (p for p in visible if is_image(p) or (lists_too and p.suffix.lower() in POINT_LISTS))
-    return natsorted(wanted, key=lambda path: path.name)
-
-
 def _jobs(options: Namespace) -> list[Namespace]:
     """The command's own options for each image. A job that cannot be made has a `fault`."""
-    if not options.image.is_dir() or not (images := _listed(options.image)):
+    if not options.image.is_dir() or not (images := files.listed(options.image)):
         raise ValueError(f"{options.image} is no folder of images.")
     paths = {name: value for name, value in vars(options).items() if isinstance(value, Path)}
     out = paths.pop("output").resolve()
@@ -85,7 +84,7 @@ def _jobs(options: Namespace) -> list[Namespace]:
     by_stem: dict[str, dict[str, list[Path]]] = {}
     for name, folder in paths.items() | {("image", options.image)}:
         if name != "settings" and folder.is_dir() and folder.suffix != ".zarr":
-            for path in _listed(folder, lists_too=name != "image"):
+            for path in files.listed(folder, lists_too=name != "image"):
                 by_stem.setdefault(name, {}).setdefault(stem(path), []).append(path)
             by_stem.setdefault(name, {})
 
@@ -121,7 +120,7 @@ def _resumed(job: Namespace) -> dict[str, Any]:
     signature = _signature(job)
     earlier = json.loads(note.read_bytes()) if note.exists() else {}
     if earlier.get("signature") == signature and job.output.exists() and overlay.exists():
-        return earlier["table"]
+        return earlier
     note.unlink(missing_ok=True)
     import_module(f"{__package__}.{job.command}").run(job)
 
@@ -129,10 +128,12 @@ def _resumed(job: Namespace) -> dict[str, Any]:
     labels = files.open_labels(job.output, files.Layout(image.grid)).array
     found = objects(labels, image.array, image.geometry, channel_axis=image.channel_axis)
     _write_overlay(overlay, image, labels, found)
-    table = found.to_dict("list")
+    outcome = {"signature": signature, "table": found.to_dict("list")}
+    if job.command == "layers":
+        outcome["study"] = [layers.study_entry(job, labels)]
     with files.replacing(note) as partial:
-        partial.write_text(json.dumps({"signature": signature, "table": table}))
-    return table
+        partial.write_text(json.dumps(outcome))
+    return outcome
 
 
 def _signature(job: Namespace) -> str:

@@ -1,4 +1,4 @@
-"""Measure objects, or the thickness, the density of nuclei or the depth profile of layers."""
+"""Measure objects, fibres or layers, or thickness, density or depth profiles along layers."""
 
 import sys
 from argparse import ArgumentParser, Namespace
@@ -15,7 +15,7 @@ from ...io import files
 from ...io.formats import has_suffix
 from ...io.meshes import check_mesh_name, write_meshes
 from ...io.text import POINT_LISTS
-from ...io.writing import check_image_name
+from ...io.writing import check_figure_name, check_image_name, write_figure
 from ...measure.inputs import Table, parse_ids
 from ...measure.objects import with_records
 from ...measure.settings import MeasureSettings
@@ -23,29 +23,36 @@ from ...measure.survey import QUANTITIES, Survey
 from ..options import (
     add_layout_options,
     add_settings,
+    add_zone_options,
     calibrated,
     check_outputs,
     given_settings,
     layout,
+    zone_arguments,
 )
 
-_FOR_LAYERS = (
+_ALONG = {
     "layers",
     "together",
     "between",
     "nuclei",
-    "means",
-    "tests",
     "map",
     "settings",
     *MeasureSettings.model_fields,
-)
+}
+_COMPARED = {"means", "tests", "figure"}
+_OPTIONS = dict.fromkeys(QUANTITIES, _ALONG | _COMPARED) | {
+    "objects": {"meshes"},
+    "layers": {"layers", "names", "zones", "centre", "above"} | _COMPARED,
+    "fibres": {"inner", "sheath"} | _COMPARED,
+}
+"""By quantity: its options, of those that not every quantity has."""
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     many: dict[str, Any] = {"type": Path, "nargs": "+"}
-    add("quantity", choices=(*QUANTITIES, "objects"))
+    add("quantity", choices=list(_OPTIONS))
     add(
         "labels",
         metavar="LABELS",
@@ -63,6 +70,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--tests", type=Path, metavar="OUT.csv", help="Write t-tests between the groups.")
     add("--map", help="For each LABELS, write its thickness map or its sublayers.", **many)
     add("--meshes", help="For each LABELS, write its objects as .glb, .obj, .ply or .stl.", **many)
+    add("--figure", type=Path, metavar="OUT.png", help="Plot the groups, as PNG, PDF or SVG.")
+    add("--names", nargs="+", metavar="ID=NAME", help="For layers: their names.")
+    add("--above", help="For each volume, draw --layers' thickness from above.", **many)
+    add("--inner", nargs="+", help="For fibres: the ids of the insides.")
+    add("--sheath", nargs="+", help="For fibres: the ids of the walls.")
+    add_zone_options(parser)
     add_layout_options(parser)
     add_settings(parser, MeasureSettings)
 
@@ -79,13 +92,11 @@ def run(options: Namespace) -> None:
     groups: dict[str, list[Table]] = {}
     tables, unit = [], None
     for at, path in enumerate(options.labels):
-        survey, grid = _survey(options, at, settings)
+        grid, image, _ = _opened(options, at)
         if unit not in (None, unit := grid.unit or "pixel") and options.quantity != "depth":
             raise ValueError(f"{path} is in other units ({unit}) than those before. Set --spacing.")
         try:
-            table = survey.table()
-            if options.map:
-                files.write_image(options.map[at], survey.map(), grid)
+            table = _measured(options, at, settings, grid, image)
         except ValueError as error:
             raise ValueError(f"{path}: {error}") from error
         groups.setdefault(options.groups[at] if options.groups else "all", []).append(table)
@@ -97,6 +108,9 @@ def run(options: Namespace) -> None:
         files.write_table(options.means, means)
     if options.tests:
         files.write_table(options.tests, measure.t_tests(groups).assign(**units))
+    if options.figure:
+        in_units = {name: [t.assign(**units) for t in own] for name, own in groups.items()}
+        write_figure(options.figure, measure.plot_groups(in_units))
     if units:
         print(means.dropna(axis=1, how="all").to_string(index=False))
 
@@ -108,15 +122,18 @@ def _with_file(options: Namespace, at: int, table: Table) -> Table:
 
 
 def _check(options: Namespace) -> None:
-    is_objects = options.quantity == "objects"
-    for name in _FOR_LAYERS if is_objects else ("meshes",):
+    for name in sorted(set().union(*_OPTIONS.values()) - _OPTIONS[options.quantity]):
         if getattr(options, name) is not None and getattr(options, name) is not False:
             raise ValueError(f"--{name} has no effect on {options.quantity}. Leave it out.")
-    if not (is_objects or options.layers):
+    if options.quantity == "fibres" and not (options.inner and options.sheath):
+        raise ValueError("Say which ids the fibres have, as with --inner 3 --sheath 2.")
+    for path in filter(None, (options.figure, *(options.above or ()))):
+        check_figure_name(path)
+    if (options.quantity in QUANTITIES or options.above) and not options.layers:
         raise ValueError("Say which layers to measure, as with --layers 1-4.")
     for path in options.meshes or ():
         check_mesh_name(path)
-    for name in ("image", "nuclei", "groups", "map", "meshes"):
+    for name in ("image", "nuclei", "groups", "map", "meshes", "above"):
         if (given := getattr(options, name)) and len(given) != len(options.labels):
             raise ValueError(f"--{name} needs one entry for each of {len(options.labels)} LABELS.")
     if options.quantity == "depth" and not options.image:
@@ -128,7 +145,7 @@ def _check(options: Namespace) -> None:
     names = options.groups or []
     if options.tests and (len(set(names)) < 2 or min(map(names.count, names)) < 2):
         raise ValueError("--tests needs --groups with two groups or more of two images or more.")
-    check_outputs(options, "output", "means", "tests", "map", "meshes")
+    check_outputs(options, "output", "means", "tests", "map", "meshes", "figure", "above")
     for path in filter(None, (options.output, options.means, options.tests)):
         if not has_suffix(path, ".csv"):
             raise ValueError(f"Tables are written as CSV, so name {path.name} .csv.")
@@ -170,15 +187,38 @@ def _objects(options: Namespace, at: int) -> Table:
     return _with_file(options, at, with_records(table, document.record) if document else table)
 
 
-def _survey(
-    options: Namespace, at: int, settings: MeasureSettings
-) -> tuple[Survey, files.FileImage]:
-    grid, image, _ = _opened(options, at)
+def _layers(options: Namespace, at: int, grid: files.FileImage) -> Table:
+    pairs = [text.partition("=") for text in options.names or ()]
+    if not all(label.isdecimal() and name for label, _, name in pairs):
+        raise ValueError("write --names as ids and their names, such as 2=RNFL.")
+    names = {int(label): name for label, _, name in pairs}
+    table = measure.layers(grid.array, grid.geometry, names=names, **zone_arguments(options))
+    ids = parse_ids(" ".join(options.layers)) if options.layers else table["layer"].tolist()
+    if missing := set(ids) - set(table["layer"]):
+        raise ValueError(f"it has no layer {min(missing)} within the tissue.")
+    if options.above:
+        figure = measure.plot_from_above(grid.array, ids, grid.geometry, names=names)
+        write_figure(options.above[at], figure)
+    return table[table["layer"].isin(ids)]
+
+
+def _measured(
+    options: Namespace,
+    at: int,
+    settings: MeasureSettings,
+    grid: files.FileImage,
+    image: files.FileImage | None,
+) -> Table:
     if "T" in grid.axes:
         raise ValueError(
-            f"{options.labels[at]} is a time series. Pick one frame with --select T=0 or, if it is "
+            "it is a time series. Pick one frame with --select T=0 or, if it is "
             "a volume, set --axes ZYX."
         )
+    if options.quantity == "layers":
+        return _layers(options, at, grid)
+    if options.quantity == "fibres":
+        inner, sheath = (parse_ids(" ".join(ids)) for ids in (options.inner, options.sheath))
+        return measure.fibres(grid.array, inner, sheath, grid.geometry)
     nuclei = None
     if options.nuclei and has_suffix(options.nuclei[at], POINT_LISTS):
         nuclei = files.read_points(options.nuclei[at], grid.axes)
@@ -196,7 +236,10 @@ def _survey(
         channel_axis=image.channel_axis if image else None,
         nuclei=nuclei,
     )
-    return survey, grid
+    table = survey.table()
+    if options.map:
+        files.write_image(options.map[at], survey.map(), grid)
+    return table
 
 
 def _with_size_of(

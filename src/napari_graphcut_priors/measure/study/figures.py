@@ -1,18 +1,20 @@
 """Figures for a paper. Each is a matplotlib `Figure`, which `savefig` writes as PNG, PDF or SVG."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ...cues.layout import stacking_of
+from ...image.geometry import Geometry
 from ...image.units import power
 from ..groups import Groups, image_means
-from ..inputs import Table
+from ..inputs import Spacing, Table, calibration, read_ids, read_labels
+from .totals import thickness_from_above
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-FORMATS = (".png", ".pdf", ".svg")
 _POWERS = {"thickness": 1, "area": 2, "volume": 3, "inner_diameter": 1, "outer_diameter": 1}
 
 
@@ -78,14 +80,22 @@ def plot_groups(groups: "Groups | Table", column: str | None = None) -> "Figure"
 
 
 def plot_from_above(
-    thickness: np.ndarray, spacing: Sequence[float] = (1, 1), unit: str = "pixel", title: str = ""
+    labels: Any,
+    layer: Any,
+    spacing: Spacing | Geometry = None,
+    *,
+    names: Mapping[int, str] | None = None,
+    unit: str | None = None,
 ) -> "Figure":
-    """A map from `thickness_from_above`, to scale. `spacing` is that of the map's two axes."""
-    if np.ndim(thickness) != 2 or len(spacing) != 2:
-        raise ValueError("thickness must be the 2D map of a volume, and spacing that of its axes.")
-    figure, (height, width) = _figure(5.5, 4.5), np.multiply(thickness.shape, spacing)
-    axes = figure.subplots()
+    """A volume's `thickness_from_above`, to scale and with a colour bar."""
+    if (labels := read_labels(labels)).ndim != 3:
+        raise ValueError("labels must be a volume, for a map from above.")
+    sizes, unit = calibration(spacing, unit, 3)
+    thickness = thickness_from_above(labels, layer, sizes)
+    height, width = np.delete(labels.shape * sizes, stacking_of(labels) or 0)
+    axes = (figure := _figure(5.5, 4.5)).subplots()
     shown = axes.imshow(thickness, extent=(0, width, height, 0))
+    title = " + ".join((names or {}).get(k) or f"Layer {k}" for k in read_ids(layer, "layer"))
     axes.set(title=_text(title), xlabel=unit, ylabel=unit)
     figure.colorbar(shown, label=f"Thickness ({unit})")
     return figure

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import ndimage as ndi
 
 from ...base import boxes
 from ...base.boxes import Box
@@ -42,6 +43,7 @@ def edit_nested(
     strokes: Any,
     *,
     stacked_along: int | None = None,
+    mask: Any = None,
     spacing: Sequence[float] | None = None,
     channel_axis: int | None = None,
     cancel: Cancel = None,
@@ -55,7 +57,7 @@ def edit_nested(
     grows until the change is clear of its rim.
     """
     options = LayersSettings.of(**settings | {"exact": True}, stacked_along=stacked_along)
-    source = LayerInputs.of(image, spacing, channel_axis, options)
+    source = LayerInputs.of(image, spacing, channel_axis, options, mask)
     shape, labels = source.picture.shape, as_array(labels)
     check_shape(labels, shape, "labels")
     marks = read_marks(strokes, shape, "strokes")
@@ -67,6 +69,8 @@ def edit_nested(
         box = boxes.grown(boxes.around(marks.coordinates), margin, whole)
         margin *= 2
         values = as_ids(labels[box], "labels")
+        if mask is not None:
+            values = _continued(values, np.asarray(mask[box]) != 0, options.stacked_along)
         result = Result(shape, holding(labels.dtype, int(marks.ids.max())), "window", base=labels)
         ids = sorted({*np.unique(values).tolist(), *np.unique(marks.ids).tolist()})
         if len(ids) == 1:
@@ -88,6 +92,18 @@ def edit_nested(
             result.patches = scene.patches(new, changed)
             result.optimum = "local" if optimum == "local" else "window" if rim.any() else "exact"
             return result
+
+
+def _continued(values: np.ndarray, known: np.ndarray, axis: int | None) -> np.ndarray:
+    """Beyond the mask, labels go on as at its edge, which keeps their order along `axis`."""
+    steps = (
+        None
+        if axis is None
+        else np.where(np.arange(values.ndim) == axis % values.ndim, 1, values.size)
+    )
+    return (
+        values[*ndi.distance_transform_edt(~known, steps, False, True)] if known.any() else values
+    )
 
 
 def _interior(box: Box, shape: tuple[int, ...]) -> Box:
