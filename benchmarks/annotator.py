@@ -28,7 +28,7 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from driver import CTRL, SHIFT, Window
 
 ONE_PANEL = find_spec("napari_graphcut_priors.widgets.panels") is not None
-MOST_GESTURES = 80
+MOST_GESTURES = 40
 """For one neurite."""
 
 
@@ -85,7 +85,7 @@ class Neurite:
         self.truth = truth
         self.judged = np.array([robot.judged(p) if p.any() else ~p for p in truth])
         self.slices = np.flatnonzero(truth.any(axis=(1, 2)))
-        self.start = int(truth.sum(axis=(1, 2)).argmax())
+        self.start = len(truth) // 2
         self.given_up = np.zeros_like(truth)
 
     def iou(self, mask):
@@ -117,10 +117,13 @@ def trace(user, neurite):
         return user.gestures.total() + 1  # with Accept
 
     user.paint((neurite.start, *deepest(neurite.truth[neurite.start])))
-    user.key("H")
     while neurite.iou(before := mask()) < 0.9 and count() < MOST_GESTURES:
         if (error := neurite.next_error(before)) is None:
             break
+        if error[0] != neurite.start and not user.gestures["H"]:  # the first slice is good now
+            user.look_at((neurite.start, 0, 0))
+            user.key("H")
+            continue
         z, patch = error
         at, true, steps = (z, *deepest(patch)), neurite.truth[z], user.steps
         pieces = measure.label(before[z])
@@ -129,7 +132,7 @@ def trace(user, neurite):
         if not before[at]:
             user.paint(at)
             onward = z + (1 if z > neurite.start else -1)
-            if onward in neurite.slices and not mask()[onward].any():
+            if user.gestures["H"] and onward in neurite.slices and not mask()[onward].any():
                 user.key("H")
         elif z != last and ONE_PANEL and before[last].any():
             user.key("Shift+K", (last, *at[1:]))

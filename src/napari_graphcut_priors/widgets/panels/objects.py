@@ -328,6 +328,7 @@ class ObjectsPanel(Panel[Tracer]):
         self.review.stop()
         if self.surfaces is not None:
             self.surfaces.hide()
+            self.surfaces = None
         super()._deactivate()
 
     @property
