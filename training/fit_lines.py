@@ -16,18 +16,13 @@ from .descent import arguments, descend
 from .generators.drawings import drawn, generated
 from .generators.light import junctions
 from .generators.neuropil import fibres, painted
-from .sources import drawn_from, medulla_sections, varied
+from .sources import drawn_from, medulla, varied
 
 WIDTHS = (16, 32, 48, 64)
 
 
-def sections(rng):
-    section, neighbours, ids = medulla_sections(rng)
-    return np.stack([section, neighbours]) if rng.random() < 0.4 else section, ids, "dark"
-
-
 SOURCES = {
-    sections: 0.42,
+    medulla: 0.42,
     painted: 0.38,
     junctions: 0.08,
     fibres: 0.05,
@@ -43,13 +38,13 @@ def example(seed):
         if truth.ndim == 3 or boundary == "edge" or not truth.any():
             continue
         image, truth = varied(image, truth, rng)
-        pictures = [Picture(plane, boundary, (1, 1)) for plane in image.reshape(-1, *truth.shape)]
+        picture = Picture(image, boundary, (1, 1))
         mark = rng.choice(np.argwhere(truth))[None]
-        if look := estimate(pictures[0], mark):
+        if look := estimate(picture, mark):
             break
     look = replace(look, width=max(look.width * np.exp(rng.normal(0, 0.13)), 1.8))
-    dark = [darkness(p, p.read(p.box, look.levels, mark), look) for p in pictures]
-    shape = dark[0].shape
+    dark = darkness(picture, picture.read(picture.box, look.levels, mark), look)
+    shape = dark.shape
     filled, side = robot.nearest_label(truth), max(2, round(0.7 * look.width))
     ends = [f(filled, side) for f in (ndi.maximum_filter, ndi.minimum_filter)]
     line = (ends[0] != ends[1]) | (truth == 0)
@@ -57,19 +52,19 @@ def example(seed):
     vague = resize(ndi.distance_transform_edt(truth == 0) > look.width, shape)
     depth = resize(ndi.distance_transform_edt(~line), shape, 0.3 * look.width)
     depth *= shape[0] / line.shape[0]
-    maps = [dark[0], dark[-1]], resize(line, shape, 0.15 * look.width), 1 - 0.8 * vague, depth
-    return LineMaps(*map(np.array, maps))
+    maps = dark, resize(line, shape, 0.15 * look.width), 1 - 0.8 * vague, depth
+    return LineMaps(*maps)
 
 
 def main():
-    args = arguments(__doc__, images=3000, steps=16000)
+    args = arguments(__doc__, images=2500, steps=12000)
     examples = [example(seed) for seed in range(args.images)]
 
     def crop(rng):
         maps = examples[rng.integers(len(examples))]
         return line_crop(maps, rng.uniform(0.1, 0.9, 2) * maps.line.shape, rng)
 
-    descend("lines", UNet.random(2, WIDTHS, 3), crop, args)
+    descend("lines", UNet.random(1, WIDTHS, 3), crop, args)
 
 
 if __name__ == "__main__":

@@ -99,7 +99,7 @@ def example(seed):
 
 
 def main():
-    args = arguments(__doc__, images=4000, steps=30000)
+    args = arguments(__doc__, images=4000, steps=40000)
     examples = [example(seed) for seed in range(args.images)]
 
     def crop(rng):

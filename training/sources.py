@@ -12,25 +12,15 @@ from napari_graphcut_priors.image.filters import blur, resize
 from napari_graphcut_priors.image.grids import sampled
 
 
-def medulla_sections(rng):
-    """A section, the mean of those on either side of it, and its ids."""
+def medulla(rng):
     axis, reach = rng.choice(3, p=[0.5, 0.25, 0.25]), rng.choice([0, 0, 1, 2])
     image, ids = (
         np.moveaxis(read(f"em-medulla/{name}.tif")[:125], axis, 0)
         for name in ("image", "neurons3d")
     )
-    middle, gap = rng.integers(len(image)), rng.integers(2 * reach + 1, 7)
-    section, before, after = (  # several slices make a thick section
-        image.take(np.arange(z - reach, z + reach + 1), 0, mode="clip").mean(0)
-        for z in (middle, middle - gap, middle + gap)
-    )
-    before, after = (np.roll(s, rng.integers(-1, 2, 2), (0, 1)) for s in (before, after))
-    return section, (before + after) / 2, measure.label(ids[middle], connectivity=1)
-
-
-def medulla(rng):
-    section, _, ids = medulla_sections(rng)
-    return section, ids, "dark"
+    z = rng.integers(len(image))  # several slices make a thick section
+    section = image.take(np.arange(z - reach, z + reach + 1), 0, mode="clip").mean(0)
+    return section, measure.label(ids[z], connectivity=1), "dark"
 
 
 def volume(rng):
@@ -64,14 +54,13 @@ def drawn_from(sources, rng):
 
 
 def varied(image, truth, rng):
-    """At another scale, gamma, blur and noise. `image` may be a stack of `truth`'s shape."""
+    """At another scale, gamma, blur and noise."""
     zoom = np.exp(rng.uniform(-0.6, 0.2)) if rng.random() < 0.4 and truth.ndim == 2 else 1
     shape = np.rint(zoom * np.array(truth.shape)).astype(int).tolist()
-    spatial = np.arange(image.ndim) >= image.ndim - truth.ndim
-    image = resize(image, [*image.shape[: -truth.ndim], *shape], spatial * 0.4 / zoom * (zoom < 1))
+    image = resize(image, shape, 0.4 / zoom * (zoom < 1))
     image = (0.1 + (image - image.min()) / (np.ptp(image) + 1e-6)) ** np.exp(rng.normal(0, 0.25))
     if rng.random() < 0.25:
-        image = blur(image, spatial * rng.uniform(0.5, 1.3) * zoom)
+        image = blur(image, rng.uniform(0.5, 1.3) * zoom)
     if rng.random() < 0.35:
         image = image + rng.normal(0, rng.uniform(0, 0.6) * image.std(), image.shape)
     return image, sampled(truth, shape)

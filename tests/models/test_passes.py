@@ -9,7 +9,7 @@ from napari_graphcut_priors.cues.registration import Motion
 from napari_graphcut_priors.image.grids import sampled
 from napari_graphcut_priors.image.picture import Picture
 from napari_graphcut_priors.io.synthetic import em_stack
-from napari_graphcut_priors.models import passes
+from napari_graphcut_priors.models import passes, tiles
 from napari_graphcut_priors.models.mlp import sigmoid
 from napari_graphcut_priors.models.network import shipped_unet
 
@@ -17,7 +17,7 @@ from napari_graphcut_priors.models.network import shipped_unet
 def test_a_large_plane_in_tiles_is_much_as_in_one_piece(monkeypatch):
     dark = ndi.gaussian_filter(np.random.default_rng(0).normal(0, 4, (150, 170)), 2)
     whole = passes.line_maps(dark, shipped_unet("lines"))[0]
-    monkeypatch.setattr(passes, "_LINE_TILE", 64)
+    monkeypatch.setattr(tiles, "_TILE", 64)
     tiled = passes.line_maps(dark, shipped_unet("lines"))[0]
     assert np.abs(sigmoid(whole) - sigmoid(tiled)).mean() < 0.01
 

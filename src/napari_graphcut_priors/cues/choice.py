@@ -17,6 +17,7 @@ from .prompted import Prompter, Proposal, Rivals
 _ORGANELLE = KINDS.index("organelle")
 _TISSUE_WITH_LINES = 0.33
 """Between cells the votes for lines and organelles add up to more, and elsewhere to far less."""
+_NO_LINES = 0.7
 _DARK_LINES_PRIOR = 0.05
 _SURE_ORGANELLE = 0.7
 
@@ -89,8 +90,7 @@ def with_boundary_near(
     plane, axis = picture, None
     near = boxes.grown(boxes.around(marks), _OUTLINE_REACH, picture.box)
     if len(picture.shape) == 3:
-        axis = int(np.argmin(np.ptp(marks, axis=0)))  # across the plane that they were drawn in
-        z = int(np.bincount(marks[:, axis]).argmax())
+        axis, z = drawn_plane(marks)
         plane, marks = picture.slice(z, axis), np.delete(marks[marks[:, axis] == z], axis, 1)
         near = (*near[:axis], slice(z, z + 1), *near[axis + 1 :])
     glances = []
@@ -108,9 +108,17 @@ def with_boundary_near(
         )
         is_framed_organelle = glances[0].prompter.is_framed and glances[0].is_whole_organelle
         boundary = "texture" if is_framed_organelle else _winner(votes)
+        if boundary == "edge" and glance.width:  # the network knows such objects
+            boundary = "texture"
     if boundary != "texture":
         return replace(picture, boundary=boundary)
     return replace(picture, boundary=boundary, width=_in_picture(glance.width, picture, axis))
+
+
+def drawn_plane(marks: np.ndarray) -> tuple[int, int]:
+    """The axis along which 3D marks spread least, and the slice that holds most of them."""
+    axis = int(np.argmin(np.ptp(marks, axis=0)))
+    return axis, int(np.bincount(marks[:, axis]).argmax())
 
 
 def with_boundary_throughout(picture: Picture, region: Box) -> Picture | None:
@@ -144,7 +152,7 @@ def with_boundary_throughout(picture: Picture, region: Box) -> Picture | None:
 
 def _winner(votes: np.ndarray) -> Boundary:
     dark, bright, edge, texture, organelle = votes
-    if dark + bright + organelle > _TISSUE_WITH_LINES:
+    if dark + bright + organelle > _TISSUE_WITH_LINES and max(edge, texture) < _NO_LINES:
         return "dark" if dark + organelle * _DARK_LINES_PRIOR > bright else "bright"
     return "edge" if edge > texture else "texture"
 

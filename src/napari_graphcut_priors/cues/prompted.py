@@ -8,7 +8,7 @@ import numpy as np
 
 from ..base import boxes
 from ..base.boxes import Box
-from ..base.masks import parts_touching
+from ..base.masks import dilated, parts_touching
 from ..image.filters import blur, resize
 from ..image.picture import Picture, Window
 from ..models.mlp import sigmoid
@@ -20,6 +20,8 @@ LADDER = (0.7, 1.4, 2.8, 5.6)
 
 COARSEST_STEP = 48.0
 """A view then spans about 3,000 pixels."""
+
+MOST_ODDS = 6.0
 
 _CONVINCING = 0.7
 """The quality at which no coarser view is tried."""
@@ -53,6 +55,15 @@ class Proposal(NamedTuple):
     @property
     def area(self) -> float:
         return np.count_nonzero(self.mask) * float(self.view.steps.prod())
+
+    def evidence(self, box: Box) -> np.ndarray:
+        """The log odds on the image's own pixels in `box`, within ± `MOST_ODDS`."""
+        # What the prompts do not touch is another object.
+        odds = np.where(dilated(self.mask, 2), self.odds, -abs(self.odds)).clip(-MOST_ODDS, MOST_ODDS)
+        if not boxes.size_of(shown := boxes.overlap(self.view.box, box)):
+            return np.full(boxes.shape_of(box), -MOST_ODDS, np.float32)
+        part = resize(odds, boxes.shape_of(self.view.box), 0, boxes.within(shown, self.view.box))
+        return boxes.moved(part + MOST_ODDS, shown, box) - MOST_ODDS
 
     def depth(self, box: Box) -> np.ndarray:
         """Over a box within the view: highest well inside the object."""
@@ -130,7 +141,8 @@ class Prompter:
 
     def fitted(self, box: Box, room: float = 1.0) -> Proposal:
         step = room * self.length_of(box) / BEST_EXTENT
-        return self.at(boxes.centre(box), min(max(step, FINEST_STEP), 2 * COARSEST_STEP))
+        step = min(max(step, FINEST_STEP), 2 * COARSEST_STEP)
+        return self.at(boxes.centre(box), step, twice=True)
 
     def innermost(self, step: float) -> np.ndarray:
         """The pixel near the marks that seems deepest in some object."""
@@ -138,17 +150,21 @@ class Prompter:
         depth = sigmoid(outputs[Output.FOREGROUND]) - blur(sigmoid(outputs[Output.BOUNDARY]), 1.5)
         return view.peak_of(depth)
 
-    def _seen(self, centre: np.ndarray, step: float, prompts: Prompts) -> tuple[View, np.ndarray]:
+    def _seen(self, centre: np.ndarray, step: float, prompts: Prompts, twice: bool = False) -> tuple[View, np.ndarray]:
+        """The outputs. If `twice`, their mean with those for the view turned by half a circle."""
         window = self._holding(View.around(centre, step / self._spacing, self._limits).box)
         view = View.around(centre, step / self._spacing, self._limits)
         channels = window.channels[:, *boxes.within(view.box, window.box)]
         if self._rivals is not None and (rivals := self._rivals(view.box)).any():
             prompts = prompts._replace(rivals=np.argwhere(rivals) + boxes.starts(view.box))
         inputs = view.inputs(grey_first(view.shown(channels), self._network.inputs), prompts)
-        return view, self._network(inputs[None])[0][:, *view.place]
+        outputs = self._network(inputs[None])[0]
+        if twice:
+            outputs = (outputs + self._network(inputs[None, :, ::-1, ::-1])[0, :, ::-1, ::-1]) / 2
+        return view, outputs[:, *view.place]
 
-    def at(self, centre: np.ndarray, step: float) -> Proposal:
-        view, outputs = self._seen(centre, step, prompts := self._prompts)
+    def at(self, centre: np.ndarray, step: float, twice: bool = False) -> Proposal:
+        view, outputs = self._seen(centre, step, prompts := self._prompts, twice)
         focus = view.dabbed(prompts.marks) if prompts.box is None else view.framed(prompts.box)
         focus = focus[view.place] > 0
         mask = parts_touching(outputs[Output.OBJECT] > 0, focus)

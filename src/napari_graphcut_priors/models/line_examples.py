@@ -25,8 +25,7 @@ class LineOutput(IntEnum):
 class LineMaps(NamedTuple):
     """A labelled image on the working grid."""
 
-    inputs: np.ndarray
-    """The darkness of the section, and that of its neighbours."""
+    dark: np.ndarray
     line: np.ndarray
     weight: np.ndarray
     depth: np.ndarray
@@ -40,7 +39,7 @@ def line_crop(maps: LineMaps, centre: np.ndarray, rng: np.random.Generator) -> B
     size = np.clip(np.rint(SIDE / zoom), 1, shape)
     first = np.clip(np.rint(centre - size / 2), 0, shape - size)
     box = boxes.between(first, first + size)
-    crop = np.concatenate([maps.inputs[:, *box], [values[box] for values in maps[1:]]])
+    crop = np.stack([values[box] for values in maps])
     crop = resize(crop, (len(crop), *np.maximum(np.rint(size * zoom), 2).astype(int).tolist()))
     crop = np.rot90(crop[..., :: rng.choice([1, -1])], int(rng.integers(4)), (1, 2))
     inputs, (line, weight, depth) = crop[:-3], crop[-3:]

@@ -10,10 +10,9 @@ from ..image.filters import resize
 from ..image.grids import grid_shape
 from .line_examples import LineOutput
 from .network import UNet
+from .tiles import tiled
 from .views import SIDE, Input, Output, grey_first, standardized
 
-_LINE_TILE, _LINE_CONTEXT = 512, 32
-"""Larger planes go through the line network in tiles, each with this much of its neighbours."""
 _SECOND_STEP = 1.35
 _VIEW_STRIDE = 44
 """The object network sees a plane as overlapping views, as in training."""
@@ -22,11 +21,11 @@ _VIEW_STRIDE = 44
 def line_maps(dark: np.ndarray, network: UNet) -> tuple[np.ndarray, np.ndarray | None]:
     """The log odds of a boundary and, in 2D, the field that points to the cells' axes."""
     if dark.ndim == 3:
-        return _from_three_sides(dark[None], lambda plane: _lines(plane[0], network)[:1])[0], None
-    outputs = _lines(dark, network)
+        return _from_three_sides(dark[None], lambda plane: tiled(network, plane)[:1])[0], None
+    outputs = tiled(network, dark[None])
     # A second view, smaller and transposed, steadies the odds and sees more of large organelles.
     smaller = resize(dark, grid_shape(dark.shape, _SECOND_STEP), 0.5 * _SECOND_STEP)
-    second = resize(_lines(smaller.T, network)[LineOutput.BOUNDARY].T, dark.shape)
+    second = resize(tiled(network, smaller.T[None])[LineOutput.BOUNDARY].T, dark.shape)
     return (outputs[LineOutput.BOUNDARY] + second) / 2, outputs[LineOutput.INWARD :]
 
 
@@ -46,18 +45,6 @@ def _from_three_sides(
         for axis in (1, 2, 3)
     )
     return reduce(np.add, along) / 3
-
-
-def _lines(dark: np.ndarray, network: UNet) -> np.ndarray:
-    outputs = np.empty((network.outputs, *dark.shape), np.float32)
-    for y, x in itertools.product(*(range(0, size, _LINE_TILE) for size in dark.shape)):
-        top, left = min(y, _LINE_CONTEXT), min(x, _LINE_CONTEXT)
-        reach = _LINE_TILE + _LINE_CONTEXT
-        tile = dark[y - top : y + reach, x - left : x + reach]
-        found = network(np.broadcast_to(tile, (1, network.inputs, *tile.shape)))[0]
-        own = found[:, top : top + _LINE_TILE, left : left + _LINE_TILE]
-        outputs[:, y : y + _LINE_TILE, x : x + _LINE_TILE] = own
-    return outputs
 
 
 def _objects(channels: np.ndarray, network: UNet) -> np.ndarray:

@@ -14,7 +14,7 @@ _TILE, _OVERLAP = 512, 32  # multiples of the coarsest level's pixel, so that ti
 def tiled(network: UNet, inputs: np.ndarray, cancel: Cancel = None) -> np.ndarray:
     """From (inputs, rows, columns) to (outputs, rows, columns)."""
     shape = inputs.shape[1:]
-    outputs, whole = np.empty((network.parameters[-1].size, *shape), np.float32), boxes.whole(shape)
+    outputs, whole = np.empty((network.outputs, *shape), np.float32), boxes.whole(shape)
     for first in itertools.product(*(range(0, size, _TILE) for size in shape)):
         stop_if(cancel)
         tile = boxes.overlap(boxes.between(first, np.add(first, _TILE)), whole)

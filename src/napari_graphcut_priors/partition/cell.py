@@ -11,7 +11,7 @@ from ..base import boxes
 from ..base.boxes import Box
 from ..base.control import Cancel
 from ..cues.geodesic import geodesic
-from ..cues.membranes import PIXEL, Appearance, Membranes, membranes
+from ..cues.membranes import PIXEL, Appearance, Membranes, membranes_and_fields
 from ..image.grids import on_grid
 from ..image.picture import Picture, Window
 from ..image.windows import GrowingWindow
@@ -93,11 +93,15 @@ def rough_cell(
     cancel: Cancel,
 ) -> Cell:
     """The regions that hold the marks, after agglomerating the watershed basins of one window."""
-    maps = membranes(picture, window, look)
+    maps, fields = membranes_and_fields(picture, window, look)
     if window.void is not None:
         others = np.where(window.void, WALL, others)
     shape = maps.dark.shape
     owners = walls_on(others == WALL, shape)
+    # Separate objects end where the network sees background, unless it overlooks this one.
+    foreground = fields.foreground
+    if foreground is not None and foreground[on_grid(window.box, marks, shape)].mean() > -1:
+        owners[foreground < 0] = WALL
     rivals = np.column_stack(np.unravel_index(np.flatnonzero(others == RIVAL), others.shape))
     owners[on_grid(boxes.whole(others.shape), rivals, shape)] = RIVAL
     owners[on_grid(window.box, marks, shape)] = OBJECT

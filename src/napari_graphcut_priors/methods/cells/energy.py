@@ -1,16 +1,16 @@
 """The energy of `segment_em`, which places one cell's outline on the image's own pixels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from ...base import boxes
 from ...base.boxes import Box
-from ...base.masks import dilated
+from ...base.planes import Plane, Position, free_axes, lift
 from ...cues.flux import flux
 from ...cues.membranes import PIXEL, Appearance
-from ...cues.prompted import Proposal
+from ...cues.prompted import MOST_ODDS, Proposal
 from ...image.filters import blur, resize
 from ...image.grids import pixels_under
 from ...image.picture import Picture
@@ -119,28 +119,27 @@ def along_middle(picture: Picture, settings: OutlineSettings) -> bool:
 def proposal_problem(
     picture: Picture,
     look: Appearance,
-    proposal: Proposal,
+    proposals: Mapping[Position, Proposal],
     marks: Marks,
     others: Callable[[Box], np.ndarray],
     neighbours: dict[Offset, float],
     settings: OutlineSettings,
     room: float = 0.0,
 ) -> Problem:
-    """Refine the object network's outline. `room` widens the box, as a share of its sides."""
-    view, odds = proposal.view, proposal.odds + settings.reach * ODDS_PER_REACH
-    # What the prompts do not touch is another object.
-    odds = np.where(dilated(proposal.mask, 2) | (odds < 0), odds, -odds)
+    """Refine the object network's outlines, by plane. `room` widens the box, as a share of its sides."""
     box = boxes.around(marks.coordinates)
-    box = boxes.union(box, proposal.box) if proposal.mask.any() else box
-    box = boxes.grown(box, 3 * view.steps + room * np.array(boxes.shape_of(box)), picture.box)
+    for position, proposal in proposals.items():
+        if proposal.mask.any():
+            margin = 3 * proposal.view.steps + room * np.array(boxes.shape_of(proposal.box))
+            wider = boxes.grown(proposal.box, margin, boxes.whole(Plane(picture, position).shape))
+            box = boxes.union(box, lift(wider, position))
+    box = boxes.grown(box, 1, picture.box)
     window = picture.read(box, look.levels, np.array([boxes.starts(box), boxes.stops(box) - 1]))
-    shown = boxes.overlap(view.box, box)
-
-    def on_pixels(values: np.ndarray) -> np.ndarray:
-        part = resize(values, boxes.shape_of(view.box), 0, boxes.within(shown, view.box))
-        return boxes.moved(part, shown, box)
-
-    evidence = on_pixels(odds.clip(-2 * SURE_ODDS, 2 * SURE_ODDS) + 2 * SURE_ODDS) - 2 * SURE_ODDS
+    evidence = np.full(boxes.shape_of(box), -MOST_ODDS, np.float32)
+    for position, proposal in proposals.items():
+        flat = tuple(box[axis] for axis in free_axes(position))
+        plane = evidence[boxes.within(lift(flat, position), box)]
+        plane[:] = proposal.evidence(flat).reshape(plane.shape) + settings.reach * ODDS_PER_REACH
     priors = [
         Regional("region", evidence, -OBJECT_WEIGHT),
         _edge_contrast(window.channels, picture, look, neighbours),

@@ -11,15 +11,17 @@ from ...base import boxes
 from ...base.boxes import Box
 from ...base.control import Cancel
 from ...base.masks import rim
-from ...cues.choice import CONVINCING, Glance, with_boundary_near
+from ...base.planes import lift, position_of
+from ...cues.choice import CONVINCING, Glance, drawn_plane, with_boundary_near
 from ...cues.membranes import WIDTHS_PER_OBJECT, Appearance, estimate
 from ...cues.prompted import Proposal
+from ...cues.prompted_volume import proposals_through
 from ...image.picture import Boundary, Picture
-from ...mincut import Offset
+from ...mincut import Offset, neighbourhood
 from ...models.views import Prompts
 from ...partition.cell import Cell, find_cell
 from ...partition.watershed import RIVAL
-from ..common.marks import Marks
+from ..common.marks import Marks, on_plane
 from ..common.outline import Outline, Problem, outline
 from ..common.settings import EMSettings
 from .arbitration import Region, is_open, prefers_object
@@ -60,7 +62,7 @@ class Search:
         """None if the image is blank around the marks."""
         picture, given = self.picture, self.settings.given(self.pixel_size)
         if len(picture.shape) == 3:
-            return self._by_regions(with_boundary_near(picture, self.marks.coordinates))
+            return self._in_volume(with_boundary_near(picture, self.marks.coordinates))
         auto = picture.boundary == "auto"
         picture = replace(picture, boundary=self._chosen_boundary()) if auto else picture
         told_of_lines = given != (None, None, None)
@@ -79,6 +81,45 @@ class Search:
         if other is None or (auto and self.glance.is_organelle):
             return other
         return other._replace(boundary=found.boundary, doubtful=self.frame is None)
+
+    def _in_volume(self, picture: Picture) -> Answer | None:
+        if self.settings.given(self.pixel_size) != (None, None, None):
+            return self._by_regions(picture)
+        if picture.boundary == "texture" or (picture.has_lines and self._means_organelle()):
+            return self._by_slices(picture)
+        found = self._by_regions(picture)
+        if found and found.doubtful and is_open(_rim_share(found.outline.mask)):
+            other = self._by_slices(picture)
+            return other and other._replace(boundary=found.boundary, doubtful=True)
+        return found
+
+    def _means_organelle(self) -> bool:
+        """As judged in the plane of the marks."""
+        if self.picture.boundary != "auto":
+            return False
+        axis, z = drawn_plane(self.marks.coordinates)
+        flat = replace(
+            self,
+            picture=(plane := self.picture.slice(z, axis)),
+            marks=on_plane(self.marks, axis, z),
+            others=lambda box: self.others(lift(box, position_of(axis, z))).squeeze(axis),
+            frame=self.frame and self.frame[:axis] + self.frame[axis + 1 :],
+            neighbours=neighbourhood(None, plane.spacing),
+            priors=None,
+        )
+        found = flat.answer() if flat.glance.is_organelle else None
+        return found is not None and found.boundary == "texture"
+
+    def _by_slices(self, picture: Picture) -> Answer | None:
+        points = self.marks.coordinates
+        if picture.boundary != "texture":
+            picture = replace(picture, boundary="texture", network=None, width=None)
+        if (look := estimate(with_boundary_near(picture, points), points)) is None:
+            return None
+        proposals = proposals_through(picture, points, self._rivals, self.cancel)
+        rest = self.marks, self.others, self.neighbours, self.settings, ROOM * bool(self.priors)
+        solution = self._cut(proposal_problem(picture, look, proposals, *rest))
+        return Answer(*solution, look, "texture", next(iter(proposals.values())).merit < _DOUBTFUL)
 
     def _chosen_boundary(self) -> Boundary:
         """Corrections can leave the network no object that it knows. One mark then tells more."""
@@ -106,7 +147,7 @@ class Search:
         def at_reach(change: float) -> tuple[Problem, Outline]:
             proposal, room = self._proposal(self.settings.reach + change), ROOM * bool(self.priors)
             given = self.marks, self.others, self.neighbours, self.settings, room
-            return self._cut(proposal_problem(picture, look, proposal, *given))
+            return self._cut(proposal_problem(picture, look, {(None, None): proposal}, *given))
 
         doubtful = glance.best.merit < _DOUBTFUL
         return Answer(*self._with_priors(at_reach), look, picture.boundary, doubtful)
@@ -139,8 +180,10 @@ class Search:
 
     def _is_flood(self, cell: Cell, windows: int) -> bool:
         """Whether a region that the window does not hold is not worth a larger one."""
-        if cell.members.ndim == 3 or not cell.unbounded.any():
+        if not cell.unbounded.any():
             return False
+        if cell.members.ndim == 3:
+            return windows >= _PATIENCE - 1 and is_open(_rim_share(cell.members))
         best = self.glance.best
         if best.closed and best.merit >= CONVINCING:
             return boxes.overlap(best.box, cell.window.box) == best.box and windows > 1

@@ -140,4 +140,4 @@ def _line_targets(
     target = np.where(known, blur(line, 0.4), sigmoid(line_maps(dark, network)[0]))
     depth = ndi.distance_transform_edt(inside & ~line).astype(np.float32)
     weight = np.where(known, 1, np.float32(_UNSEEN_WEIGHT))
-    return LineMaps(np.stack([dark, dark]), target, weight, blur(depth, 0.7) * inside)
+    return LineMaps(dark, target, weight, blur(depth, 0.7) * inside)
