@@ -8,6 +8,7 @@ import numpy as np
 
 from ..base import boxes
 from ..base.boxes import Box
+from ..base.planes import lift, position_of
 from ..image.picture import Boundary, Picture
 from ..models.network import shipped_unet
 from ..models.views import KINDS, Prompts
@@ -88,19 +89,19 @@ def with_boundary_near(
     if picture.boundary != "auto" and (picture.boundary != "texture" or picture.width):
         return picture
     plane, axis = picture, None
-    near = boxes.grown(boxes.around(marks), _OUTLINE_REACH, picture.box)
     if len(picture.shape) == 3:
         axis, z = drawn_plane(marks)
         plane, marks = picture.slice(z, axis), np.delete(marks[marks[:, axis] == z], axis, 1)
-        near = (*near[:axis], slice(z, z + 1), *near[axis + 1 :])
+    middle = marks[[np.square(marks - marks.mean(axis=0)).sum(axis=1).argmin()]]
+    near = boxes.grown(boxes.around(middle), _OUTLINE_REACH, plane.box)
+    near = near if axis is None else lift(near, position_of(axis, z))
     glances = []
     if outlined is not None and (mask := outlined(near)).any():
         frame = boxes.out_of(boxes.around_mask(mask), near)
         flat = tuple(span for own, span in enumerate(frame) if own != axis)
         glances.append(Glance(plane, Prompts(box=flat)))
     if not glances or glances[0].best.merit < _CLEAR:
-        middle = marks[np.square(marks - marks.mean(axis=0)).sum(axis=1).argmin()]
-        glances.append(Glance(plane, Prompts(middle[None])))
+        glances.append(Glance(plane, Prompts(middle)))
     glance, boundary = max(glances, key=lambda own: own.best.merit), picture.boundary
     if boundary == "auto":
         votes = np.average(

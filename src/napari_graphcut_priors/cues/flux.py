@@ -7,11 +7,18 @@ import numpy as np
 
 def flux(smooth: np.ndarray, spacing: Sequence[float]) -> np.ndarray:
     """−div(∇I / |∇I|): positive in bright interiors, negative on dark membranes."""
-    axes = [axis for axis, size in enumerate(smooth.shape) if size > 1]
-    slopes = [np.gradient(smooth, spacing[axis], axis=axis) for axis in axes]
+    slopes = np.zeros((smooth.ndim, *smooth.shape), smooth.dtype)
+    for axis in np.flatnonzero(np.array(smooth.shape) > 1).tolist():
+        slopes[axis] = np.gradient(smooth, spacing[axis], axis=axis)
     # The small constant keeps rounding errors on flat ground from getting a direction.
-    norm = np.sqrt(sum(slope**2 for slope in slopes)) + 1e-4 * np.ptp(smooth) + 1e-20
-    result = np.zeros_like(smooth)
-    for axis, slope in zip(axes, slopes, strict=True):
-        result -= np.gradient(slope / norm, spacing[axis], axis=axis)
+    norm = np.sqrt(np.square(slopes).sum(axis=0)) + 1e-4 * np.ptp(smooth) + 1e-20
+    return -divergence(slopes / norm, spacing)
+
+
+def divergence(field: np.ndarray, spacing: Sequence[float] = (1, 1, 1)) -> np.ndarray:
+    """Of a vector field whose components come first."""
+    result = np.zeros_like(field[0])
+    for axis, component in enumerate(field):
+        if component.shape[axis] > 1:
+            result += np.gradient(component, spacing[axis], axis=axis)
     return result

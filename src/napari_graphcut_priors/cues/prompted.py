@@ -59,7 +59,9 @@ class Proposal(NamedTuple):
     def evidence(self, box: Box) -> np.ndarray:
         """The log odds on the image's own pixels in `box`, within ± `MOST_ODDS`."""
         # What the prompts do not touch is another object.
-        odds = np.where(dilated(self.mask, 2), self.odds, -abs(self.odds)).clip(-MOST_ODDS, MOST_ODDS)
+        odds = np.where(dilated(self.mask, 2), self.odds, -abs(self.odds)).clip(
+            -MOST_ODDS, MOST_ODDS
+        )
         if not boxes.size_of(shown := boxes.overlap(self.view.box, box)):
             return np.full(boxes.shape_of(box), -MOST_ODDS, np.float32)
         part = resize(odds, boxes.shape_of(self.view.box), 0, boxes.within(shown, self.view.box))
@@ -150,7 +152,9 @@ class Prompter:
         depth = sigmoid(outputs[Output.FOREGROUND]) - blur(sigmoid(outputs[Output.BOUNDARY]), 1.5)
         return view.peak_of(depth)
 
-    def _seen(self, centre: np.ndarray, step: float, prompts: Prompts, twice: bool = False) -> tuple[View, np.ndarray]:
+    def _seen(
+        self, centre: np.ndarray, step: float, prompts: Prompts, twice: bool = False
+    ) -> tuple[View, np.ndarray]:
         """The outputs. If `twice`, their mean with those for the view turned by half a circle."""
         window = self._holding(View.around(centre, step / self._spacing, self._limits).box)
         view = View.around(centre, step / self._spacing, self._limits)

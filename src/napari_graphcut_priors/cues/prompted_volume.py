@@ -41,14 +41,18 @@ def proposals_through(
             if not last.mask.any():
                 break
             box = last.box
-            core = boxes.starts(box) + np.unravel_index(last.depth(box).argmax(), boxes.shape_of(box))
+            core = boxes.starts(box) + np.unravel_index(
+                last.depth(box).argmax(), boxes.shape_of(box)
+            )
             own = glance(z, core[None]).prompter.fitted(box)
             met_another = smallest < _WAIST * largest and own.area > _REGROWTH * smallest
             ends = own.merit < _LEAST_MERIT or _overlap(last, own) < _LEAST_OVERLAP or met_another
             if ends and not marked_beyond:
                 break
             found[z] = last = own
-            largest, smallest = (own.area,) * 2 if own.area > largest else (largest, min(smallest, own.area))
+            largest, smallest = (
+                (own.area,) * 2 if own.area > largest else (largest, min(smallest, own.area))
+            )
     return {position_of(axis, z): proposal for z, proposal in found.items()}
 
 

@@ -45,6 +45,8 @@ class Cell(NamedTuple):
     """On the window's own pixels: others' marks, and where there is no data."""
     unbounded: np.ndarray
     """Those members whose region runs along much of the window's rim."""
+    inward: np.ndarray | None = None
+    """As in `Fields`."""
 
 
 def window_around(
@@ -118,4 +120,4 @@ def rough_cell(
     marked, on_rim = graph.owners == OBJECT, graph.regions[:, RIM]
     is_unbounded = marked & (on_rim > BACKGROUND_RIM * on_rim.sum())
     members, unbounded = (chosen[region_of].take(labels) for chosen in (marked, is_unbounded))
-    return Cell(window, maps, members, others != FREE, unbounded)
+    return Cell(window, maps, members, others != FREE, unbounded, fields.inward)

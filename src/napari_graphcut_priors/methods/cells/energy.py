@@ -4,11 +4,12 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage as ndi
 
 from ...base import boxes
 from ...base.boxes import Box
 from ...base.planes import Plane, Position, free_axes, lift
-from ...cues.flux import flux
+from ...cues.flux import divergence, flux
 from ...cues.membranes import PIXEL, Appearance
 from ...cues.prompted import MOST_ODDS, Proposal
 from ...image.filters import blur, resize
@@ -33,6 +34,11 @@ REGION, REGION_AT_EDGES = Linear(-3.0, 0.45), Linear(-1.5, 0.5)
 """Of the smoothed rough mask."""
 REGION_TO_MIDDLE, FLUX_SHARE_TO_MIDDLE = Linear(-3.0, 0.45), 0.1
 """Where the rough mask's own border is wanted, the flux only nudges it."""
+LEARNT_FLUX_GAIN = 2.0
+AXIS_INFLOW, AXIS_BOUNDARY = 0.3, 0.35
+"""A cell's axis is where the inflow is above the first, and the boundary below the second."""
+PROCESS_LENGTH, PROCESS_NEARNESS = 40, 0.42
+"""How far the flux may extend a cell, in working pixels; and the rough mask's value there."""
 ODDS_PER_REACH = 0.5
 OBJECT_WEIGHT = 1.0
 """Of the object network's log odds."""
@@ -66,19 +72,26 @@ def regions_problem(
 ) -> Problem:
     """Refine a rough cell on the image's own pixels. Weights are per membrane width."""
     grid, window = cell.members.shape, cell.window.box
-    rough = boxes.grown(boxes.around_mask(cell.members), 3, boxes.whole(grid))
+    if cell.inward is None:
+        inflow, processes = flux(-cell.maps.dark_middle, (1.0,) * len(grid)), None
+    else:
+        inflow = LEARNT_FLUX_GAIN * np.maximum(-divergence(cell.inward), 0)  # membranes have a term
+        processes = _processes(cell, inflow) if settings.flux_weight else None
+    reached = cell.members if processes is None else np.maximum(cell.members, processes)
+    rough = boxes.grown(boxes.around_mask(reached), 3, boxes.whole(grid))
     part = pixels_under(rough, grid, boxes.shape_of(window))
     box = boxes.out_of(part, window)
 
     def on_pixels(values: np.ndarray, sigma: float = 0.0) -> np.ndarray:
         return resize(values, boxes.shape_of(window), sigma, part)
 
-    def inflow() -> np.ndarray:
-        return on_pixels(flux(-cell.maps.dark_middle, (1.0,) * len(grid)))
-
     side = np.count_nonzero(cell.members) ** (1 / len(grid))
     sigma = min(MASK_SMOOTHING, 0.21 * side)  # more would wipe out a tiny cell
     near = on_pixels(cell.members, sigma)
+    within_reach = near
+    if processes is not None:  # the flux decides there, against a region term that is near neutral
+        within_reach = on_pixels(reached, sigma / 2)
+        near = np.maximum(near, PROCESS_NEARNESS * within_reach)
     length = look.width / len(neighbours)
     priors: list[Prior]
     if picture.boundary == "edge":  # the outline belongs where the slope is steepest
@@ -90,7 +103,9 @@ def regions_problem(
     elif picture.boundary == "texture" or along_middle(picture, settings):
         priors = [Regional("region", near, *REGION_TO_MIDDLE)]
         if picture.has_lines:
-            priors.append(Flux(inflow(), near, settings.flux_weight * FLUX_SHARE_TO_MIDDLE))
+            priors.append(
+                Flux(on_pixels(inflow), within_reach, settings.flux_weight * FLUX_SHARE_TO_MIDDLE)
+            )
     else:  # the outline belongs on the membrane's inner flank
         dark = on_pixels(cell.maps.dark)
         halfway = (_median(dark[abs(near - 0.5) < 0.1]) + _median(dark[near > 0.6])) / 2
@@ -98,7 +113,7 @@ def regions_problem(
             Regional("region", near, *REGION),
             Regional("darkness", dark, DARKNESS_WEIGHT, halfway),
             Regional("divide", on_pixels(cell.maps.boundary), *BOUNDARY),
-            Flux(inflow(), near, settings.flux_weight),
+            Flux(on_pixels(inflow), within_reach, settings.flux_weight),
             Contrast(
                 [dark],
                 CONTRAST_SIGMA / look.width,
@@ -110,6 +125,16 @@ def regions_problem(
         ]
     unsure = (near > BAND[0]) & (near < BAND[1])
     return Problem(box, priors, marks.mask(box), cell.barred[part], near > 0.5, unsure)
+
+
+def _processes(cell: Cell, inflow: np.ndarray) -> np.ndarray | None:
+    """What lies along the axes that lead on from the cell, with no membrane across them."""
+    members, boundary = cell.members >= 1, cell.maps.boundary
+    axes = (inflow > AXIS_INFLOW) & (boundary < AXIS_BOUNDARY)
+    onward = ndi.binary_dilation(members & axes, np.ones((3, 3)), PROCESS_LENGTH, axes) & ~members
+    if not onward.any():
+        return None
+    return ndi.binary_dilation(onward, iterations=2, mask=boundary < 2 * AXIS_BOUNDARY) & ~members
 
 
 def along_middle(picture: Picture, settings: OutlineSettings) -> bool:
@@ -126,7 +151,7 @@ def proposal_problem(
     settings: OutlineSettings,
     room: float = 0.0,
 ) -> Problem:
-    """Refine the object network's outlines, by plane. `room` widens the box, as a share of its sides."""
+    """Refine the object network's outlines. `room` widens the box, as a share of its sides."""
     box = boxes.around(marks.coordinates)
     for position, proposal in proposals.items():
         if proposal.mask.any():

@@ -23,6 +23,7 @@ _LINES_VOTE = 0.25
 """Lines are tried if the object network gives them this chance."""
 _LINES_LEEWAY = 0.08
 """In IoU. The object network starts further behind, and gains more by learning."""
+_LEAST_FOR_LINES, _LEAST_FOR_LINES_IN_COLOUR = 0.45, 0.7
 _MOSTLY_BACKGROUND = 0.5
 
 
@@ -76,7 +77,9 @@ def first_lessons(examples: Sequence[Example], tiles: Sequence[Tile], cancel: Ca
     best = int(np.median(on_lines[1] - on_lines[0]) > 0)
     unsure = votes[KINDS.index(boundary)] < 0.5
     fits = on_lines[best].mean() > as_whole.mean() + _LINES_LEEWAY * (1 if unsure else -1)
-    return lines[best] if fits else whole
+    # The line network sees only the mean of the channels, so it has more to prove with several.
+    least = _LEAST_FOR_LINES if whole.channels == 1 else _LEAST_FOR_LINES_IN_COLOUR
+    return lines[best] if fits and on_lines[best].mean() > least else whole
 
 
 def _deep_pixels(example: Example) -> np.ndarray:

@@ -106,6 +106,10 @@ def read_tiles(
             if not tile.labels.any() and (empty := empty + size) > MOST_VALUES / 4:
                 continue
             tiles[number], values = tile, values + size
+    if tiles and not any(
+        np.nanmax(t.picture.array) > np.nanmin(t.picture.array) for t in tiles.values()
+    ):
+        raise ValueError("images are blank around the labels. Check that the two belong together.")
     if not any(tile.labels.any() for tile in tiles.values()):
         raise ValueError(
             f"labels holds no object of {SMALLEST_OBJECT} pixels or more. Outline a few first."
