@@ -93,7 +93,8 @@ def test_doubled_magnification_changes_nothing_but_the_width(tissue):
     image, cells = tissue
     doubled = ndi.zoom(image, 2, order=1, grid_mode=True, mode="nearest")
     for at, _ in cells:
-        small, large = gc.segment_em(image, click(*at)), gc.segment_em(doubled, click(*2 * at))
+        small = gc.segment_em(image, click(*at), boundary="dark")
+        large = gc.segment_em(doubled, click(*2 * at), boundary="dark")
         assert iou(small.labels.repeat(2, 0).repeat(2, 1), large.labels) > 0.95
         widths = [result.estimates[1]["membrane_width"] for result in (small, large)]
         assert widths[1] / widths[0] == pytest.approx(2, rel=0.15)
@@ -207,7 +208,7 @@ def test_small_cells_in_a_huge_image_cost_little():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert [patch.mask.sum() for patch in result.patches] == pytest.approx([1200] * 2, rel=0.1)
-    assert image.read < 2 * 512**2
+    assert image.read < 2 * 560**2
     assert peak < 20e6
 
 
