@@ -1,0 +1,98 @@
+"""More on one click or box: python benchmarks/clicks.py curve | boxes | thin | unseen"""
+
+import sys
+from functools import partial
+
+import dense_tasks
+import em_tasks
+import numpy as np
+import robot
+from data import folder, read
+from run import load
+from scipy import ndimage as ndi
+from skimage import measure
+
+import napari_graphcut_priors as gc
+
+NEUROPIL = ("em-vnc", "em-medulla-sections", "em-cortex")
+SETS = (*NEUROPIL, "em-mitochondria", "lm-epithelium", "lm-nuclei", "lm-nuclei-noisy", "lm-phase")
+
+
+def cases(data, count):
+    shuffled = em_tasks.shuffled_profiles(
+        data["profiles"], np.random.default_rng(1), data["min_area"]
+    )
+    return [(data["image"][z], mask) for _, (z, mask) in zip(range(count), shuffled, strict=False)]
+
+
+def clicked(cases, **settings):
+    rng, scores = np.random.default_rng(0), []
+    for image, truth in cases:
+        result = gc.segment_em(image, robot.click(truth, rng), **settings)
+        scores.append(robot.iou(result.labels > 0, truth))
+    return np.mean(scores)
+
+
+def curve():
+    """IoU after learning from 0, 5, 10, 20 and 50 objects."""
+    for name in SETS:
+        early, late = dense_tasks._split(load("clicks", folder() / name, 0))
+        score = partial(clicked, cases(late, 100))
+        labels, scores = np.zeros(early["profiles"].shape, np.uint8), [score()]
+        chosen = em_tasks.shuffled_profiles(
+            early["profiles"], np.random.default_rng(0), early["min_area"]
+        )
+        for label, (z, mask) in zip(range(1, 51), chosen, strict=False):
+            labels[z][mask] = label
+            if label in (5, 10, 20, 50):
+                scores.append(score(model=gc.learn(list(early["image"]), list(labels))))
+        print(name, np.round(scores, 2), flush=True)
+
+
+def boxes():
+    """A box 3 pixels wider than the object, in place of the click."""
+    for name in SETS:
+        scores = [
+            robot.iou(gc.segment_em(image, boxes={1: robot.box_around(truth, 3)}).labels > 0, truth)
+            for image, truth in cases(
+                dense_tasks._split(load("clicks", folder() / name, 0))[1], 100
+            )
+        ]
+        print(name, round(np.mean(scores), 2), flush=True)
+
+
+def thin():
+    """The fifth of 200 profiles with the least area for their perimeter, without and with flux."""
+    for name in NEUROPIL:
+        every = cases(dense_tasks._split(load("clicks", folder() / name, 0))[1], 200)
+        every.sort(key=lambda case: case[1].sum() / measure.perimeter(case[1]) ** 2)
+        print(name, [round(clicked(every[:40], flux_weight=w), 3) for w in (0, 1)], flush=True)
+
+
+def unseen():
+    """Kinds of image that no weight saw and no rule was chosen on; and as `boundary="dark"`."""
+
+    def objects(pattern, ending, chosen, pick=lambda array: array):
+        for path in sorted(folder().glob(f"{pattern}_image.{ending}")):
+            image, labels = (
+                pick(read(str(path).replace("_image", role))) for role in ("_image", "_labels")
+            )
+            pieces = measure.label(ndi.binary_fill_holes(np.isin(labels, chosen)))
+            areas = np.bincount(pieces.ravel())[1:]
+            yield from ((image, pieces == n + 1) for n in np.flatnonzero(areas >= 150)[:15])
+
+    kinds = {
+        "nuclei of blood cells": objects("wbc-nested/*", "png", [2]),
+        "blood pools in MR": objects("cardiac-acdc/*", "tif", [3], lambda a: a[len(a) // 2]),
+        "brain ventricles in MR": objects("brain-ibsr/*", "tif", [1], lambda a: a[len(a) // 2]),
+        "objects in photos": objects("photo-grabcut/*", "jpg", [1]),
+    }
+    for name, found in kinds.items():
+        every = list(found)
+        colour = {"channel_axis": -1} if every[0][0].ndim == 3 else {}
+        scores = [clicked(every, boundary=b, **colour) for b in ("auto", "dark")]
+        print(name, len(every), np.round(scores, 2), flush=True)
+
+
+if __name__ == "__main__":
+    {task.__name__: task for task in (curve, boxes, thin, unseen)}[sys.argv[1]]()
