@@ -7,7 +7,8 @@ import dense_tasks
 import em_tasks
 import numpy as np
 import robot
-from data import folder, read
+from data import folder
+from edges import pairs
 from run import load
 from scipy import ndimage as ndi
 from skimage import measure
@@ -72,20 +73,21 @@ def thin():
 def unseen():
     """Kinds of image that no weight saw and no rule was chosen on; and as `boundary="dark"`."""
 
-    def objects(pattern, ending, chosen, pick=lambda array: array):
-        for path in sorted(folder().glob(f"{pattern}_image.{ending}")):
-            image, labels = (
-                pick(read(str(path).replace("_image", role))) for role in ("_image", "_labels")
-            )
-            pieces = measure.label(ndi.binary_fill_holes(np.isin(labels, chosen)))
+    def objects(name, label):
+        for image, labels in pairs(name):
+            truth = labels == label
+            if truth.ndim == 3:
+                z = truth.sum(axis=(1, 2)).argmax()
+                image, truth = image[z], truth[z]
+            pieces = measure.label(ndi.binary_fill_holes(truth))
             areas = np.bincount(pieces.ravel())[1:]
-            yield from ((image, pieces == n + 1) for n in np.flatnonzero(areas >= 150)[:15])
+            yield from ((image, pieces == n + 1) for n in np.flatnonzero(areas >= 150))
 
     kinds = {
-        "nuclei of blood cells": objects("wbc-nested/*", "png", [2]),
-        "blood pools in MR": objects("cardiac-acdc/*", "tif", [3], lambda a: a[len(a) // 2]),
-        "brain ventricles in MR": objects("brain-ibsr/*", "tif", [1], lambda a: a[len(a) // 2]),
-        "objects in photos": objects("photo-grabcut/*", "jpg", [1]),
+        "nuclei of blood cells": objects("wbc-nested", 2),
+        "left ventricles in MR": objects("cardiac-acdc", 3),
+        "right ventricles in MR": objects("cardiac-acdc", 1),
+        "objects in photos": objects("photo-grabcut", 1),
     }
     for name, found in kinds.items():
         every = list(found)
