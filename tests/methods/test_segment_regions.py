@@ -167,3 +167,19 @@ def test_the_command(tmp_path, monkeypatch):
     with pytest.raises(SystemExit):
         main([*common, "--parts", "seeds.tif"])
     assert np.array_equal(tifffile.imread("seeds.tif"), seeds)
+
+
+@pytest.mark.parametrize("margin", [4, 30, 300])
+def test_without_background_marks_the_frame_does_not_decide(margin):
+    away = np.hypot(*np.indices((90, 90)) - 45)
+    cell = np.select([away < 22, away < 42], [40, 150], 190)
+    image = np.pad(cell, margin, constant_values=190)
+    image = image + np.random.default_rng(0).normal(0, 5, image.shape)
+    marks = gc.Marks([(45 + margin, x + margin) for x in range(18, 72)])
+    assert iou(gc.segment_regions(image, marks).labels == 1, np.pad(away < 42, margin)) > 0.95
+
+
+def test_a_dab_finds_an_outline_that_is_far_away():
+    disc = np.hypot(*np.indices((800, 800)) - 400) < 300
+    image = 100.0 * disc + np.random.default_rng(0).normal(0, 5, disc.shape)
+    assert iou(gc.segment_regions(image, gc.Marks([(400, 400)])).labels == 1, disc) > 0.95

@@ -114,3 +114,15 @@ def test_a_cut_ellipsoid_in_3d():
 def test_bad_templates_are_named(templates):
     with pytest.raises(ValueError, match="templates"):
         gc.segment_shapes(np.zeros((9, 9)), gc.Marks([(4, 4)]), templates)
+
+
+@pytest.mark.parametrize("nucleus", [10, 60, 250])
+@pytest.mark.parametrize("columns", [np.s_[25:70], np.s_[38:66], np.s_[22:30]])
+def test_a_cell_with_a_nucleus_of_another_grey(nucleus, columns):
+    y, x = np.indices((100, 110))
+    cell = np.hypot((y - 50) / 26, (x - 52) / 36) < 1
+    image = np.where(np.hypot(y - 48, x - 58) < 16, nucleus, np.where(cell, 150, 70))
+    seeds = np.zeros(cell.shape, np.uint8)
+    seeds[50, columns] = 1
+    image = image + np.random.default_rng(0).normal(0, 8, cell.shape)
+    assert iou(gc.segment_shapes(image, seeds, np.hypot(y - 50, x - 50) < 20).mask(1), cell) > 0.93

@@ -64,7 +64,7 @@ def shapes(**settings):
     hook = np.zeros((64, 64), bool)
     hook[14:50, 20:30] = hook[40:50, 20:46] = hook[27:33, 20:38] = True
     image = np.where(hook[:, ::-1] & (np.indices(hook.shape)[0] > 18), 180, 60)
-    return gc.segment_shapes(noisy(image, 20), click(36, 39), hook, **settings)
+    return gc.segment_shapes(noisy(image, 20), click(36, 39, label=5), hook, **settings)
 
 
 CUE = {
@@ -111,6 +111,7 @@ CASES = {
         "shading": (True, {"sub_models": True}),
         "inner_borders": (0, {"sub_models": True}),
         "refits": (0, {}),
+        "separate_objects": (True, {}),
         "working_pixels": (300, {}),
     },
     (gc.ShapesSettings, shapes): {
@@ -119,6 +120,7 @@ CASES = {
         "shape_sigma": (0.01, {}),
         "tolerance": (8, {}),
         "mirror": (False, {}),
+        "separate_objects": (True, {}),
         "alignment": ("moments", {}),
         "iterations": (1, {"alignment": "moments"}),
     },

@@ -118,3 +118,25 @@ def test_paint_on_the_labels_themselves_outlasts_the_next_stroke(window):
     window.undo()
     window.undo()
     assert np.array_equal(window.labels, before)
+
+
+def test_each_object_gets_an_id_and_a_template_greys_what_it_leaves_idle(window):
+    discs = [dab((70, 130), (35, x), 14) for x in (25, 50, 100)]
+    window.viewer.add_image(noisy(60 + 120 * np.any(discs, axis=0)))
+    panel = window.open("Regions")
+    for x in (25, 50, 100):
+        window.paint((35, x))
+    together = window.labels.copy()
+    tick(window, "separate_objects", True)
+    assert window.labels[35, [25, 50, 100, 75]].tolist() == [1001, 1002, 1003, 0]
+
+    window.point_at((35, 100))
+    panel.use_as_template()
+    window.settle()
+    assert min(iou(window.labels == 1001 + k, disc) for k, disc in enumerate(discs)) > 0.85
+    controls = panel.form.controls
+    assert not any(controls[name].enabled for name in ("model", "nearness", "connected"))
+    window.undo()
+    assert controls["model"].enabled
+    window.undo()
+    assert np.array_equal(window.labels, together)

@@ -30,6 +30,11 @@ _LEAST_VARIANCE = 0.04**2
 _MOST_SAMPLES = 2000
 
 
+def squared_distances(features: np.ndarray, colour: np.ndarray) -> np.ndarray:
+    """Each pixel's |x − μ|²: the data term of Chan and Vese (2001). Channels come first."""
+    return np.square(features - colour).sum(axis=0)
+
+
 def gaussian(samples: Samples) -> Costs:
     """One colour, with its covariance."""
     mean = samples.features.mean(axis=1, keepdims=True)
@@ -83,7 +88,7 @@ def class_costs(model: str | Model, samples: Samples, classes: np.ndarray, count
     if model == "mean":  # Chan and Vese's, over the variance that the classes share
         means = [part.features.mean(axis=1, keepdims=True) for part in own]
         twice = 2 * np.mean([part.features.var(axis=1).mean() for part in own]) + _LEAST_VARIANCE
-        return lambda x: np.array([np.square(x.features - m).sum(axis=0) / twice for m in means])
+        return lambda x: np.array([squared_distances(x.features, m) / twice for m in means])
     fitted = [checked(MODELS[model] if isinstance(model, str) else model)(part) for part in own]
     return lambda pixels: np.array([costs(pixels) for costs in fitted])
 

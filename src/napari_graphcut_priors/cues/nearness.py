@@ -17,8 +17,6 @@ _TEXTURE_DAMPING, _TEXTURE_SIGMA = 5, 6
 """An edge counts for less amid others within about so many pixels."""
 _FRAME_HANDICAP = 0.3
 """How far behind the surround's marks the frame starts, as a share of their way to the others."""
-_FRAME_ALONE = 0.4
-"""With no marks to stand for it, the surround is taken to begin nearer than the frame."""
 
 
 def frame_of(shape: tuple[int, ...]) -> np.ndarray:
@@ -34,11 +32,17 @@ def distances_to(marked: Iterable[np.ndarray], cost: np.ndarray, spacing: ArrayL
 
 
 def relative_distances(
-    features: np.ndarray, marked: np.ndarray, surround: int | None, spacing: Sequence[float]
+    features: np.ndarray,
+    marked: np.ndarray,
+    surround: int | None,
+    spacing: Sequence[float],
+    frame: np.ndarray,
+    frame_share: float,
 ) -> np.ndarray:
     """Per class, d / (d + d'): geodesic distances to its own marks and to any others.
 
-    The class `surround` also starts from the image's frame, some way behind its marks.
+    The class `surround` also starts from the mask `frame`, some way behind its marks. If it has
+    none, distances from there count by `frame_share`.
     """
     slope = gradient_magnitude(features, spacing, 0.5)
     slope /= slope.mean() or 1
@@ -46,14 +50,14 @@ def relative_distances(
     cost = slope / (slope.mean() or 1) + _FLAT_COST
     distances = distances_to(marked, cost, spacing)
     if surround is not None:
-        from_frame = geodesic(cost, frame_of(cost.shape), spacing=spacing)[0]
+        from_frame = geodesic(cost, frame, spacing=spacing)[0]
         if marked[surround].any():
             others = marked.any(axis=0) & ~marked[surround]
             from_frame += (
                 _FRAME_HANDICAP * np.median(distances[surround][others]) if others.any() else 0
             )
         else:
-            from_frame *= _FRAME_ALONE
+            from_frame *= frame_share
         np.minimum(distances[surround], from_frame, out=distances[surround])
     first, second = np.partition(distances, 1, axis=0)[:2]
     rival = np.where(distances == first, second, first)

@@ -53,3 +53,19 @@ def pixels_under(cells: Box, grid: Sequence[int], shape: Sequence[int]) -> Box:
     """The box of pixels, among `shape`, that a box of a `grid`'s cells covers."""
     zoom = np.divide(shape, grid)
     return boxes.between(np.rint(boxes.starts(cells) * zoom), np.rint(boxes.stops(cells) * zoom))
+
+
+def interpolated_at(channels: np.ndarray, index: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Coarse `channels`, linearly interpolated at the flat `index` of a finer grid of `shape`."""
+    from scipy.sparse import csr_array  # slow to import
+
+    cells, weights = np.zeros((len(index), 1), np.intp), np.ones((len(index), 1), np.float32)
+    for at, old, new in zip(np.unravel_index(index, shape), channels.shape[1:], shape, strict=True):
+        place = ((at[:, None] + 0.5) * old / new - 0.5).clip(0, old - 1)
+        low = place.astype(np.intp)
+        share = (place - low).astype(np.float32)
+        cells = np.hstack([cells * old + low, cells * old + np.minimum(low + 1, old - 1)])
+        weights = np.hstack([weights * (1 - share), weights * share])
+    rows = np.arange(0, cells.size + 1, cells.shape[1])
+    matrix = csr_array((weights.ravel(), cells.ravel(), rows), (len(index), channels[0].size))
+    return (matrix @ channels.reshape(len(channels), -1).T).T

@@ -13,6 +13,9 @@ from ..base.control import Cancel
 from ..mincut import BinaryEnergy, Offset, Sites, minimize
 from ..mincut.substitution import IN, OUT, add_substituted, best_score
 
+MANY_LABELS = 8
+"""With more, it pays to confine each move to where its label is allowed."""
+
 
 class Links(NamedTuple):
     """Pairs of sites, by number, in a graph that is no grid."""
@@ -55,7 +58,7 @@ class PottsEnergy:
     def score(self, labels: np.ndarray) -> dict[str, float]:
         borders = sum(
             float((weight * self._apart(labels[tail], labels[head])).sum(dtype=float))
-            for _, tail, head, weight in self._pairs()
+            for _, tail, head, weight in self.pairs()
         )
         terms = {"unary": float(self.paid(labels).sum(dtype=float)), "contrast": float(borders)}
         if self.label_costs is not None:
@@ -90,7 +93,7 @@ class PottsEnergy:
         must, ruled_out = np.isinf(staying), np.isinf(moving)
         gain = np.where(ruled_out, 0, moving) - np.where(must, 0, staying)
         uniform = all(x.size and x.min() == x.max() for x in (outside, inside))
-        for offset, tail, head, weight in self._pairs():
+        for offset, tail, head, weight in self.pairs():
             if uniform:
                 shared = weight * self._apart(outside.flat[0], inside.flat[0])
             else:
@@ -105,7 +108,7 @@ class PottsEnergy:
                     else:
                         gain[end] += half * share
             if offset is None:
-                energy.add_arcs("contrast", [tail, head], [head, tail], np.tile(shared, 2))
+                energy.add_arcs("contrast", tail, head, shared, both_ways=True)
             else:
                 energy.add_pairs("contrast", offset, shared)
         energy.add_unary("unary", gain)
@@ -128,7 +131,7 @@ class PottsEnergy:
         """A node per other label earns that label's cost back, if all its sites move."""
         # Extra nodes slow the cut, so a label gets none if giving it up can never pay.
         least = self._totals(labels, energy.unaries[0].cost) - prices
-        for _, tail, head, weight in self._pairs():
+        for _, tail, head, weight in self.pairs():
             border = labels[tail] != labels[head]
             for end in (tail, head):
                 least -= self._totals(labels[end][border], weight[border])
@@ -142,7 +145,7 @@ class PottsEnergy:
         count, values = len(self.costs), None if values is None else values.ravel()
         return np.bincount(labels.ravel(), values, count)[:count]
 
-    def _pairs(self) -> Iterator[tuple[Offset | None, Any, Any, np.ndarray]]:
+    def pairs(self) -> Iterator[tuple[Offset | None, Any, Any, np.ndarray]]:
         for offset, weight in self.weights.items():
             yield offset, *self.sites.pairs(offset), weight
         if self.links is not None:
@@ -166,20 +169,74 @@ def expand(
     """
     labels, count = labels.copy(), len(energy.costs)
     moves = settled = 0
+    is_plain = (
+        energy.weights
+        and not energy.priors
+        and all(part is None for part in (energy.links, energy.label_costs, energy.groups))
+    )
+    local = (
+        _LocalMoves(energy, labels)
+        if count > MANY_LABELS and is_plain and np.isfinite(energy.paid(labels)).all()
+        else None
+    )
     while settled < count and (sweeps is None or moves < sweeps * count):
         label = moves % count
-        move, before = energy.move(labels, label), labels == label
-        cut = minimize(move, cancel=cancel)
-        better = bool((cut.inside > before).any())
-        if better and (count > 1 or energy.label_costs is not None):
-            unused = energy.label_costs is not None and not before.any()
-            price = energy.label_cost(np.array([label])) if unused else 0.0
-            after = price + sum(move.score(cut.inside, cut.extra).values())
-            better = after < sum(best_score(move, before).values())
-        if better:
-            labels[cut.inside] = label
+        better = local.expand(label, cancel) if local else _expand(energy, labels, label, cancel)
         moves, settled = moves + 1, 1 if better else settled + 1
     return labels
+
+
+def _expand(energy: PottsEnergy, labels: np.ndarray, label: int, cancel: Cancel) -> bool:
+    """One move, in place. Returns whether it lowered the energy."""
+    move, before = energy.move(labels, label), labels == label
+    cut = minimize(move, cancel=cancel)
+    if not (cut.inside > before).any():
+        return False
+    unused = energy.label_costs is not None and not before.any()
+    price = energy.label_cost(np.array([label])) if unused else 0.0
+    after = price + sum(move.score(cut.inside, cut.extra).values())
+    if better := after < sum(best_score(move, before).values()):
+        labels[cut.inside] = label
+    return better
+
+
+class _LocalMoves:
+    """The same moves, each on only the sites where its label is allowed and their neighbours."""
+
+    def __init__(self, energy: PottsEnergy, labels: np.ndarray) -> None:
+        self._energy, self._labels, self._paid = energy, labels, energy.paid(labels)
+        numbers = np.arange(labels.size).reshape(labels.shape)
+        self._links = [
+            Links(numbers[tail].ravel(), numbers[head].ravel(), weight.ravel())
+            for _, tail, head, weight in energy.pairs()
+        ]
+        self._reach = max(int(np.abs(t - h).max(initial=0)) for t, h, _ in self._links)
+
+    def expand(self, label: int, cancel: Cancel) -> bool:
+        costs, labels, paid = self._energy.costs[label].ravel(), self._labels, self._paid
+        allowed = costs < np.inf
+        if not (own := np.flatnonzero(allowed)).size:
+            return False
+        parts = []
+        for links in self._links:  # tails ascend, so the label's links lie in one stretch
+            span = slice(
+                *links.tails.searchsorted([own[0] - self._reach, own[-1] + self._reach + 1])
+            )
+            near = allowed[links.tails[span]] | allowed[links.heads[span]]
+            parts.append([values[span][near] for values in links])
+        tails, heads, weights = map(np.concatenate, zip(*parts, strict=True))
+        sites, number = np.unique(np.concatenate([tails, heads, own]), return_inverse=True)
+        links = Links(number[: tails.size], number[tails.size : 2 * tails.size], weights)
+        # The label becomes 0, and the others ones that cost nothing and may only be left.
+        renumbered = np.where((old := labels.take(sites)) == label, 0, old.astype(np.intp) + 1)
+        gain = (costs[sites] - paid.take(sites)).astype(np.float32)
+        if better := _expand(
+            PottsEnergy(Sites(sites.shape), [gain], {}, links), renumbered, 0, cancel
+        ):
+            won = sites[renumbered == 0]
+            labels.put(won, label)
+            paid.put(won, costs[won])
+        return better
 
 
 def best_labels(

@@ -44,19 +44,36 @@ def visible(phase: Phase, front_to_back: Sequence[Phase]) -> np.ndarray:
     return shown
 
 
+def overlapping(phases: Sequence[Phase]) -> list[list[int]]:
+    """Per phase, in order, the places of those whose boxes meet its own. It is among them."""
+    starts, stops = (np.array([end(p.box) for p in phases]) for end in (boxes.starts, boxes.stops))
+    return [
+        np.flatnonzero(((starts < stop) & (stops > start)).all(axis=1)).tolist()
+        for start, stop in zip(starts, stops, strict=True)
+    ]
+
+
 def data_cost(front_to_back: Sequence[Phase]) -> float:
-    return sum(float(p.cost[visible(p, front_to_back)].sum(dtype=float)) for p in front_to_back)
+    return sum(
+        float(phase.cost[visible(phase, [front_to_back[n] for n in near])].sum(dtype=float))
+        for phase, near in zip(front_to_back, overlapping(front_to_back), strict=True)
+    )
 
 
 def depth_order(phases: Sequence[Phase]) -> list[int]:
     """Front to back: next comes the object that loses least by hiding all that remain."""
-    loss = np.zeros((len(phases),) * 2)
-    for (i, a), (j, b) in itertools.combinations(enumerate(phases), 2):
-        if boxes.size_of(both := boxes.overlap(a.box, b.box)):
-            in_a, in_b = boxes.within(both, a.box), boxes.within(both, b.box)
-            extra = (a.cost[in_a] - b.cost[in_b])[a.mask[in_a] & b.mask[in_b]].sum()
-            loss[i, j], loss[j, i] = max(extra, 0), max(-extra, 0)
-    order, left = [], list(range(len(phases)))
-    while left:
-        order.append(left.pop(int(loss[np.ix_(left, left)].sum(axis=1).argmin())))
+    losses: list[dict[int, float]] = [{} for _ in phases]
+    for i, near in enumerate(overlapping(phases)):
+        for j in (j for j in near if j > i):
+            a, b = phases[i], phases[j]
+            in_a, in_b = (boxes.within(boxes.overlap(a.box, b.box), own.box) for own in (a, b))
+            extra = float((a.cost[in_a] - b.cost[in_b])[a.mask[in_a] & b.mask[in_b]].sum())
+            losses[i][j], losses[j][i] = max(extra, 0), max(-extra, 0)
+    order, totals = [], np.array([sum(own.values()) for own in losses], float)
+    for _ in phases:
+        order.append(front := int(totals.argmin()))
+        totals[front] = np.inf
+        for other in losses[front]:
+            del losses[other][front]
+            totals[other] = sum(losses[other].values())
     return order

@@ -60,10 +60,14 @@ class RegionPainter(ClassPainter):
             if choices.match_template and objects:
                 labels, overlay = _by_templates(marks, last_object, choices, common)
             else:
+                if choices.separate_objects and objects:  # the other classes are background
+                    marks_used = Marks(marks.coordinates, marks.ids * (marks.ids <= last_object))
+                else:
+                    marks_used = marks
                 result = segment_regions(
-                    seeds=marks, **choices.arguments(RegionsSettings), **common
+                    seeds=marks_used, **choices.arguments(RegionsSettings), **common
                 )
-                labels, overlay = result.labels, result.parts
+                labels, overlay = _with_object_ids(result.labels, result.classes), result.parts
             key = position, _fingerprint(marks, choices)
             recent = list(self._overlays.items())[-_REMEMBERED:]
             self._overlays = dict(recent) | {key: [patch.lifted(position) for patch in overlay]}
@@ -151,6 +155,18 @@ _NEED_EXAMPLES = (
 )
 
 
+def _with_object_ids(labels: np.ndarray, classes: dict[int, int]) -> np.ndarray:
+    """Ids up to 255 are classes here, so each class's objects start at a new thousand: 1001, ..."""
+    if not classes:
+        return labels
+    ids, last, previous = np.zeros(max(classes) + 1, np.uint32), 0, None
+    for label, own in sorted(classes.items(), key=lambda item: item[::-1]):
+        last = last if own == previous else 1000 * max(own, last // 1000 + 1)
+        ids[label] = last = last + 1
+        previous = own
+    return ids[labels]
+
+
 def _by_templates(
     marks: Marks, last_object: int, choices: RegionsChoices, arguments: dict[str, Any]
 ) -> tuple[np.ndarray, list[Patch]]:
@@ -163,8 +179,13 @@ def _by_templates(
         **choices.arguments(ShapesSettings),
         **arguments,
     )
-    aligned = [found.aligned for found in result.objects.values()]
-    return result.labels, [p._replace(mask=p.mask & ~ndi.binary_erosion(p.mask)) for p in aligned]
+    aligned = [
+        found.aligned._replace(label=result.classes.get(label, label))
+        for label, found in result.objects.items()
+    ]
+    return _with_object_ids(result.labels, result.classes), [
+        p._replace(mask=p.mask & ~ndi.binary_erosion(p.mask)) for p in aligned
+    ]
 
 
 def _fingerprint(marks: Marks, choices: RegionsChoices) -> int:

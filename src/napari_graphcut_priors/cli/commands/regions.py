@@ -24,5 +24,7 @@ def run(options: Namespace) -> None:
     arguments = segmenter_arguments(options, RegionsSettings, "parts", seeded=bool(options.seeds))
     result = segment_regions(**arguments)
     write_output(options, result.labels)
+    for label, own in () if options.quiet else result.classes.items():
+        print(f"{label}\t{own}")
     if options.parts:
         write_output(options, result.sub_labels, "parts")

@@ -52,12 +52,24 @@ def clusters(marks: Marks) -> list[Marks]:
     """Marks split where they lie so far apart that one window for all would be wasteful."""
     if np.ptp(marks.coordinates, axis=0).max() < _TILE:
         return [marks]
+    tiles = (marks.coordinates - marks.coordinates.min(axis=0)) // _TILE
+    tiles, tile_of = np.unique(tiles, axis=0, return_inverse=True)
+    cluster_of = _components(tiles, 2)[tile_of.ravel()]
+    return [marks.where(cluster_of == cluster) for cluster in range(cluster_of.max() + 1)]
+
+
+def stroke_numbers(marks: Marks) -> np.ndarray:
+    """Per mark, its stroke: marks of one id that touch. They count from 0, by id and by place."""
+    rank = np.unique(marks.ids, return_inverse=True)[1]
+    points, point_of = np.unique(np.c_[2 * rank, marks.coordinates], axis=0, return_inverse=True)
+    return _components(points, 1)[point_of.ravel()]
+
+
+def _components(points: np.ndarray, reach: int) -> np.ndarray:
+    """Per point, its connected group, where points up to `reach` apart on each axis connect."""
     from scipy.sparse import coo_array, csgraph  # slow to import
     from scipy.spatial import KDTree
 
-    tiles = (marks.coordinates - marks.coordinates.min(axis=0)) // _TILE
-    tiles, tile_of = np.unique(tiles, axis=0, return_inverse=True)
-    near = KDTree(tiles).query_pairs(2, p=np.inf, output_type="ndarray")
-    links = coo_array((np.ones(len(near)), tuple(near.T)), shape=(len(tiles),) * 2)
-    count, cluster_of = csgraph.connected_components(links, directed=False)
-    return [marks.where(cluster_of[tile_of.ravel()] == cluster) for cluster in range(count)]
+    near = KDTree(points).query_pairs(reach, p=np.inf, output_type="ndarray")
+    links = coo_array((np.ones(len(near)), tuple(near.T)), shape=(len(points),) * 2)
+    return csgraph.connected_components(links, directed=False)[1]

@@ -6,31 +6,32 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import ndimage as ndi
 
 from ...base import boxes
 from ...base.boxes import Box
 from ...base.control import Cancel, Progress
-from ...base.masks import dilated
 from ...cues.appearance import Model
-from ...image.picture import Picture
-from ...image.windows import GrowingWindow
-from ..common.given_priors import Priors, read_priors
+from ...cues.nearness import frame_of
+from ..common.extent import stroke_numbers
+from ..common.given_priors import ObjectPriors, Priors, read_priors
 from ..common.inputs import read_picture
 from ..common.marks import Marks, read_marks, seeds_with_background
 from ..common.result import Optimum, Patch, Result
 from .energy import RegionsCut, Task
-from .grids import Pyramid
+from .objects import obey_priors, separated
+from .search import solve
 from .settings import RegionsSettings
 
 MAX_CLASSES = 255
-
-_WORKING_PIXELS = {2: 24_000, 3: 100_000}
 
 
 @dataclass
 class RegionsResult(Result):
     parts: list[Patch] = field(default_factory=list)
     """With `sub_models`: the parts that the classes consist of, numbered from 1."""
+    classes: dict[int, int] = field(default_factory=dict)
+    """With `separate_objects`: each object's class, by its id."""
 
     @cached_property
     def sub_labels(self) -> np.ndarray:
@@ -59,7 +60,7 @@ def segment_regions(
         2D or 3D, with any number of channels. Three 8-bit channels are taken for RGB.
     seeds
         Integers of the image's shape, where 0 is unmarked; or `Marks`. A single class is cut out
-        of a background that is learned from the image's frame. With None, the image is divided
+        of a background that is learned from what lies around it. With None, the image is divided
         into as few one-coloured regions as describe it well.
     priors
         Terms from `gc.priors`. A list applies to the lowest id; a dict gives a list per id.
@@ -93,13 +94,15 @@ def segment_regions(
     if seeds is None and priors:
         raise ValueError("priors need seeds, to say which class they are for.")
     by_id = read_priors(priors, np.unique(marks.ids).tolist(), objects[:1], picture.shape)
+    by_class = {ids.tolist().index(label): own for label, own in by_id.items()}
+    each = options.separate_objects  # then size, colours and moments are those of each object
     task = Task(
         marks.coordinates,
         classes,
         len(ids),
         first=int(ids[0] == 0 and len(ids) > 1),
         surround=_surround(marks.coordinates, classes, ids),
-        priors={ids.tolist().index(label): own for label, own in by_id.items()},
+        priors={k: own._replace(nonlinear=()) if each else own for k, own in by_class.items()},
         model=model,
         settings=options,
         picture=picture,
@@ -107,9 +110,8 @@ def segment_regions(
         cancel=cancel,
     )
     report = progress or (lambda done, total: None)
-    cut = _coarse_cut(picture, task)
+    cut, (labels, groups, energy, dropped) = solve(task)
     report(1, 2)
-    labels, groups, energy, dropped = cut.finished()
     pyramid = cut.pyramid
 
     optimum: Optimum = "exact" if pyramid.box == picture.box else "window"
@@ -120,16 +122,22 @@ def segment_regions(
     result = RegionsResult(picture.shape, marks.ids.dtype, optimum, energy=energy)
     result.cleanup["dropped"] = dropped
     if seeds is None or options.sub_models:
-        result.parts = _patches(labels, range(len(groups)), pyramid.box)
-        result.parts = [part._replace(label=k) for k, part in enumerate(result.parts, 1)]
+        result.parts = _numbered(_patches(labels + 1, pyramid.box))
+    classes = groups.astype(np.uint8)[labels]
     if seeds is None:
         result.patches = result.parts
+    elif options.separate_objects:
+        numbers, class_of = _objects(cut, classes, by_class, result)
+        result.patches = _numbered(found := _patches(numbers, pyramid.box))
+        result.classes = {n: int(ids[class_of[p.label]]) for n, p in enumerate(found, 1)}
+        result.dtype, result.optimum = np.dtype(np.uint32), "local"
     else:
         if pyramid.box != picture.box:
             assert task.surround is not None
             everywhere = np.broadcast_to(True, picture.shape)
             result.patches.append(Patch(picture.box, everywhere, int(ids[task.surround])))
-        result.patches += _patches(groups.astype(np.uint8)[labels], ids.tolist(), pyramid.box)
+        for patch in _patches(classes + 1, pyramid.box):
+            result.patches.append(patch._replace(label=int(ids[patch.label - 1])))
         result.patches = [patch for patch in result.patches if patch.label]
     report(2, 2)
     return result
@@ -159,27 +167,46 @@ def _surround(points: np.ndarray, classes: np.ndarray, ids: np.ndarray) -> int |
     return widest if widest_gap < 1.2 * np.pi else None
 
 
-def _coarse_cut(picture: Picture, task: Task) -> RegionsCut:
-    """In a window around the marks, which grows until the surround holds all of its open sides."""
-    settings, spacing = task.settings, np.array(picture.spacing)
-    unmarked = task.surround is not None and task.surround not in task.classes
-    local = settings.connected and not settings.sub_models and task.surround is not None
-    box = boxes.around(task.points) if local else picture.box
-    # Pieces without marks can be small and many, and a coarse grid would lose them.
-    usual = _WORKING_PIXELS[len(box)] * (1 if settings.connected or settings.sub_models else 12)
-    budget = settings.working_pixels or usual
-    extent = float((spacing * boxes.shape_of(box)).max())
-    margin = max(4 * extent, 200) if unmarked else max(extent / 2, 32)
-    growing = GrowingWindow(box, margin / spacing, picture.box)
-    while True:
-        box = growing.box
-        box = picture.box if 3 * boxes.size_of(box) > boxes.size_of(picture.box) else box
-        cut = RegionsCut(Pyramid(picture, box, settings.smoothness, budget), task)
-        objects = dilated(cut.classes != task.surround, 12 if unmarked else 3)
-        if box == picture.box or growing.holds(objects):
-            return cut
+def _objects(
+    cut: RegionsCut, classes: np.ndarray, priors: dict[int, ObjectPriors], result: Result
+) -> tuple[np.ndarray, list[int]]:
+    """Ids for the objects of each class but the background, over the window; and their classes.
+
+    The background is the class with id 0, or else the one that holds most of the frame.
+    """
+    task, spacing = cut.task, cut.pyramid.spacing
+    background = 0
+    if not task.first:  # no class has the id 0
+        background = int(np.bincount(classes[frame_of(classes.shape)]).argmax())
+    at = tuple((task.points - boxes.starts(cut.pyramid.box)).T)
+    strokes, marked = np.zeros(classes.shape, np.int32), np.full(classes.shape, -1, np.int16)
+    strokes[at], marked[at] = stroke_numbers(Marks(task.points, task.classes)) + 1, task.classes
+    objects, class_of, ids = np.zeros(classes.shape, np.int32), [background], {}
+    for k in (k for k in range(task.count) if k != background):
+        size = priors.get(k, ObjectPriors()).size / (task.pixel_size * spacing).prod()
+        found = separated(classes == k, strokes, spacing, size)
+        np.add(found, len(class_of) - 1, out=objects, where=found > 0)
+        ids[k] = range(len(class_of), len(class_of) + int(found.max()))
+        class_of += [k] * len(ids[k])
+    for k, own in priors.items():
+        if own.nonlinear and k == background:
+            raise ValueError(
+                "priors are given for the background, which has no separate objects. "
+                "Give them by id, or leave separate_objects off."
+            )
+        if own.nonlinear:
+            result.add_energy(obey_priors(cut, k, own, objects, ids[k], marked))
+    return objects, class_of
 
 
-def _patches(labels: np.ndarray, ids: Sequence[int], box: Box) -> list[Patch]:
-    patches = (Patch(box, labels == k, label).tight() for k, label in enumerate(ids))
-    return [patch for patch in patches if patch.mask.size]
+def _patches(numbers: np.ndarray, window: Box) -> list[Patch]:
+    """One for each number from 1 up that is there, with that number as its label."""
+    return [
+        Patch(boxes.out_of(box, window), numbers[box] == number, number)
+        for number, box in enumerate(ndi.find_objects(numbers), 1)
+        if box is not None
+    ]
+
+
+def _numbered(patches: list[Patch]) -> list[Patch]:
+    return [patch._replace(label=number) for number, patch in enumerate(patches, 1)]

@@ -1,24 +1,27 @@
 """The energy of `segment_regions` in one window, and the order in which it is lowered."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage as ndi
 
-from ...base import boxes
+from ...base.boxes import Box
 from ...base.control import Cancel, stop_if
 from ...base.masks import dilated, parts_touching
 from ...base.memory import SMALLER, require
-from ...cues.appearance import Costs, Model, class_costs
+from ...cues.appearance import Costs, Model, Samples, class_costs
 from ...cues.nearness import frame_of, relative_distances
 from ...image.filters import resize
-from ...image.grids import on_grid
+from ...image.grids import interpolated_at, on_grid, sampled
 from ...image.picture import Picture
-from ...optimize.expansion import PottsEnergy, best_labels
+from ...optimize.expansion import MANY_LABELS, PottsEnergy, best_labels
 from ...optimize.trust_region import descend_labels
+from ...priors import Contrast
 from ..common.given_priors import AppliedPriors, ObjectPriors, Place, apply_priors
+from ..common.marks import Marks
 from .grids import MAX_VALUES, Grid, Pyramid, borders_of
 from .parts import Parts, find_parts
 from .settings import RegionsSettings
@@ -29,6 +32,10 @@ _NEARNESS_WEIGHT = 2.8
 """Of a pixel's relative distance to its class's marks."""
 _FIRST_EXAMPLES = 0.35
 """At first a class is learnt from the cells within this relative distance of its marks."""
+FRAME_SHARE = 0.4
+"""What distances from the frame count for, if the surround has no marks: it begins well before."""
+_RIVALS = 3
+"""Among many classes, a cell may go to the nearest, to so many others, or to the surround."""
 _SAMPLES = 6000
 """Per class, to learn its appearance from."""
 _SETTLED = 5e-4
@@ -67,7 +74,14 @@ class RegionsCut:
     Blake 2004). `finished` then cuts a band of pixels around the borders.
     """
 
-    def __init__(self, pyramid: Pyramid, task: Task) -> None:
+    def __init__(
+        self,
+        pyramid: Pyramid,
+        task: Task,
+        reach: float | None = None,
+        frame_share: float = FRAME_SHARE,
+    ) -> None:
+        """Beyond `reach` pixels from the marks, all counts as the image's frame does."""
         self.pyramid, self.task = pyramid, task
         self.parts: Parts | None = None
         settings, grid = task.settings, pyramid.coarse
@@ -76,11 +90,21 @@ class RegionsCut:
         self._marked[(task.classes, *on_grid(pyramid.box, task.points, pyramid.cells))] = True
         self._allowed = self._marked | ~self._marked.any(axis=0)
         self._distances = np.full(self._marked.shape, 0.5, np.float32)
+        self._beyond = np.zeros(pyramid.cells, bool)
+        if reach is not None:
+            cells = np.maximum(reach / (pyramid.zoom * pyramid.spacing) - 1, 1).astype(int)
+            self._beyond = ~ndi.maximum_filter(self._marked.any(axis=0), 2 * cells + 1)
+        self._frame = frame_of(pyramid.cells) | self._beyond
         if task.count > 1:
             features = grid.samples.features.reshape(-1, *pyramid.cells)
             self._distances = relative_distances(
-                features, self._marked, task.surround, grid.spacing
+                features, self._marked, task.surround, grid.spacing, self._frame, frame_share
             )
+        if task.count > MANY_LABELS and settings.connected:  # a class stays near its marks
+            farthest = np.partition(self._distances, _RIVALS, axis=0)[_RIVALS]
+            near = (self._distances <= farthest) | self._marked
+            near[task.surround if task.surround is not None else []] = True
+            self._allowed &= near
         self._other = self._other_costs(grid)
         self.labels = np.where(self._allowed, self._distances, np.inf).argmin(axis=0)
         self.groups, self.dropped = np.arange(task.count), 0
@@ -94,7 +118,7 @@ class RegionsCut:
             found = find_parts(grid, extra, self.labels, task.model, settings, task.cancel)
             self.parts, self.groups = found[0], found[0].groups
             self._appearance = self.parts.costs(grid.samples)
-            self.labels = self._connected(found[1], self._marked)
+            self.labels = self._connected(found[1])
             self.labels = self._with_priors(grid, self._allowed, self.labels)
 
     def _learn_in_turn(self) -> None:
@@ -104,11 +128,11 @@ class RegionsCut:
             task.settings.nearness > 0
         )
         if task.surround is not None and not self._marked[task.surround].any():
-            weights[task.surround] += frame_of(self.pyramid.cells)
+            weights[task.surround] += self._frame
         for done in range(1 + task.settings.refits if task.count > 1 else 0):
             self._examples = _examples(weights, self._marked)
-            before, self._appearance = self.labels, self._learned(grid, coarse=True)
-            self.labels = self._connected(self._cut(grid, self._allowed, before), self._marked)
+            before, self._appearance = self.labels, self._learned(grid.samples.at)(grid.samples)
+            self.labels = self._connected(self._cut(grid, self._allowed, before))
             if not done:
                 cells = np.bincount(self.labels.ravel(), minlength=task.count)
                 self._sizes = cells * self.pyramid.zoom.prod()
@@ -116,7 +140,7 @@ class RegionsCut:
             self.labels = self._with_priors(grid, self._allowed, self.labels)
             if np.count_nonzero(before != self.labels) < _SETTLED * before.size:
                 break
-            kept = self._connected(self.labels, self._marked) if self._nonlinear else self.labels
+            kept = self._connected(self.labels) if self._nonlinear else self.labels
             weights = np.equal.outer(self.groups, kept) * 1.0
             if task.surround is not None:  # near other marks, it is the likeliest to be wrong
                 weights[task.surround] *= (1 - self._distances[task.surround]) ** 2
@@ -125,64 +149,103 @@ class RegionsCut:
     def classes(self) -> np.ndarray:
         return self.groups[self.labels]
 
+    @property
+    def is_cut_short(self) -> bool:
+        """Whether an object goes as far as the reach."""
+        return bool((self._beyond & dilated(self.classes != self.task.surround)).any())
+
     def finished(self) -> Labelling:
-        pyramid, task = self.pyramid, self.task
+        pyramid = self.pyramid
         if not pyramid.is_reduced:
             energy = self._scored(pyramid.coarse, self.labels)
             return Labelling(
                 self.labels, self.groups, energy, 0 if self._nonlinear else self.dropped
             )
-        labels = pyramid.enlarged(self.labels.astype(np.min_scalar_type(len(self.groups))))
-        unsure = borders_of(self.labels) | (self._marked.sum(axis=0) > 1)
-        unsure = pyramid.enlarged(dilated(unsure, 1))
-        at = tuple((task.points - boxes.starts(pyramid.box)).T)
+        labels = self.labels.astype(np.min_scalar_type(len(self.groups)))
+        mixed = self._marked.sum(axis=0) > 1
+        for shape in pyramid.finer_shapes():
+            grid, labels, mixed = self._refined(labels, mixed, shape)
+        energy = self._scored(grid, grid.sites.read(labels))
+        return Labelling(labels, self.groups, energy, self.dropped)
+
+    def _refined(
+        self, coarser: np.ndarray, mixed: np.ndarray, shape: tuple[int, ...]
+    ) -> tuple[Grid, np.ndarray, np.ndarray]:
+        """Cut a band around the borders of `coarser` labels, on a finer grid of `shape`.
+
+        `mixed` cells hold marks of several classes. Returns the band, the labels, and those cells.
+        """
+        pyramid, task = self.pyramid, self.task
+        labels, unsure = (
+            sampled(coarser, shape),
+            sampled(dilated(borders_of(coarser) | mixed), shape),
+        )
         grid = pyramid.band(unsure)
         _check_size(grid, len(self.groups))
         sites, start = grid.sites, grid.sites.read(labels)
-        owner = np.full(pyramid.shape, -1, np.int16)
-        owner[at] = task.classes
-        pinned = sites.read(owner)
+        at, owner = on_grid(pyramid.box, task.points, shape), np.full(shape, -1, np.int16)
+        owner[at], mixed = task.classes, np.zeros(shape, bool)
+        mixed[tuple(axis[owner[at] != task.classes] for axis in at)] = True
+        pinned = np.where(sites.read(mixed), -1, sites.read(owner))
         allowed = (pinned < 0) | (pinned == np.arange(task.count)[:, None])
+        if task.count > MANY_LABELS:  # a class moves only near where it is
+            cell_of = sites.read(sampled(np.arange(coarser.size).reshape(coarser.shape), shape))
+            classes = self.groups[coarser]
+            for k, own in enumerate(allowed):
+                own &= dilated(classes == k, 2).take(cell_of) | (pinned == k)
         member = np.unique(self.groups, return_index=True)[1]
         wrong = (pinned >= 0) & (self.groups[start] != pinned)
         start[wrong] = member[pinned[wrong]]
         self._rim, self._other = ~sites.read(unsure), self._other_costs(grid)
-        if self.parts is None:
-            self._appearance = self._learned(grid, coarse=False)
-        else:
-            parts = self.parts.refitted(
-                pyramid.samples_at(pyramid.coarse.pixels), self.labels.ravel()
-            )
-            self._appearance = parts.costs(grid.samples)
-
+        self._appearance = self._on_pixels(grid.samples)
         self._given = self._priors_on(grid, labels)
+        cut = self._cut(grid, allowed, start)
         if self._nonlinear:
-            free = self._cut(grid, allowed, start)
-            start = min(start, free, key=lambda x: sum(self._scored(grid, x).values()))
-            sites.write(labels, self._with_priors(grid, allowed, start))
-            self.dropped = 0
-        else:
-            sites.write(labels, self._cut(grid, allowed, start))
-            labels = self._connected(labels, [owner == k for k in range(task.count)])
-        return Labelling(labels, self.groups, self._scored(grid, sites.read(labels)), self.dropped)
+            start = min(start, cut, key=lambda x: sum(self._scored(grid, x).values()))
+            cut, self.dropped = self._with_priors(grid, allowed, start), 0
+        sites.write(labels, cut)
+        if shape == pyramid.shape and not self._nonlinear:
+            labels = self._connected(labels)
+        return grid, labels, mixed
 
-    def _learned(self, grid: Grid, coarse: bool) -> np.ndarray:
-        """Pixels are noisier than cells, so each grid has models of its own."""
+    def preferences(self, k: int, box: Box) -> tuple[np.ndarray, Contrast]:
+        """For a `box` of the window: what a pixel gains as class `k`, and what an outline costs."""
+        pyramid, settings = self.pyramid, self.task.settings
+        pixels = np.ravel_multi_index(np.mgrid[box], pyramid.shape)
+        distances = np.array([resize(d, pyramid.shape, 0, box) for d in self._distances])
+        costs = self._on_pixels(pyramid.samples_at(pixels.ravel())).reshape(-1, *pixels.shape)
+        costs += (_NEARNESS_WEIGHT * settings.nearness * distances)[self.groups]
+        costs[self.groups == self.task.first] -= settings.balloon
+        own, others = (costs[among].min(axis=0) for among in (self.groups == k, self.groups != k))
+        contrast = pyramid.pixel_contrast
+        return others - own, replace(contrast, channels=list(pyramid.features[:, *box]))
+
+    @cached_property
+    def _on_pixels(self) -> Costs:
+        """Pixels are noisier than cells, so they have appearance models of their own."""
+        samples = self.pyramid.samples_at(self.pyramid.coarse.pixels)
+        if self.parts is None:
+            return self._learned(samples.at)
+        return self.parts.refitted(samples, self.labels.ravel()).costs
+
+    def _learned(self, samples_at: Callable[[np.ndarray], Samples]) -> Costs:
         stop_if(self.task.cancel)
         cells, classes = self._examples
-        pyramid = self.pyramid
-        samples = (
-            grid.samples.at(cells) if coarse else pyramid.samples_at(pyramid.coarse.pixels[cells])
-        )
-        model: Costs = class_costs(self.task.model, samples, classes, self.task.count)
-        costs = model(grid.samples)
-        return np.minimum(costs - costs.min(axis=0), _LARGEST_COST, dtype=np.float32)
+        model = class_costs(self.task.model, samples_at(cells), classes, self.task.count)
+
+        def capped(samples: Samples) -> np.ndarray:
+            costs = model(samples)
+            return np.minimum(costs - costs.min(axis=0), _LARGEST_COST, dtype=np.float32)
+
+        return capped
 
     def _other_costs(self, grid: Grid) -> dict[str, np.ndarray]:
         """By name, per class and site."""
         task, sites = self.task, grid.sites
         shape = task.count, *sites.values_shape
-        distances = np.array([sites.read(resize(r, sites.shape)) for r in self._distances])
+        distances = self._distances
+        if sites.index is not None:
+            distances = interpolated_at(distances, sites.index, sites.shape)
         costs = {"nearness": np.float32(_NEARNESS_WEIGHT * task.settings.nearness) * distances}
         if task.settings.balloon:
             costs["balloon"] = np.zeros(shape, np.float32)
@@ -243,9 +306,7 @@ class RegionsCut:
                 energy[name] = energy.get(name, 0.0) + value
         return energy
 
-    def _connected(
-        self, labels: np.ndarray, marked: Sequence[np.ndarray] | np.ndarray
-    ) -> np.ndarray:
+    def _connected(self, labels: np.ndarray) -> np.ndarray:
         """Give each piece that holds no mark of its class to what is nearest."""
         self.dropped = 0
         if not self.task.settings.connected or self.task.count == 1:
@@ -253,10 +314,11 @@ class RegionsCut:
         classes, stray = self.groups.astype(np.uint8)[labels], np.zeros(labels.shape, bool)
         surround = self.task.surround
         spared = np.bincount(classes.ravel()).argmax() if surround is None else surround
-        for k in set(range(self.task.count)) - {spared}:
-            box = boxes.around_mask(own := classes == k)
-            if own[box].size:
-                stray[box] |= own[box] & ~parts_touching(own[box], marked[k][box])
+        at = np.transpose(on_grid(self.pyramid.box, self.task.points, labels.shape))
+        for k, box in enumerate(ndi.find_objects(classes + 1)):
+            if box is not None and k != spared:
+                own, marks = classes[box] == k, Marks(at[self.task.classes == k])
+                stray[box] |= own & ~parts_touching(own, marks.mask(box))
         self.dropped = int(np.count_nonzero(stray))
         if not self.dropped:
             return labels

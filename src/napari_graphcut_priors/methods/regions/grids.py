@@ -1,6 +1,7 @@
-"""The two grids on which `segment_regions` cuts a window: a coarse one, and a band of pixels."""
+"""The grids on which `segment_regions` cuts a window: a coarse one, and finer and finer bands."""
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from ...base.memory import SMALLER, require
 from ...cues.appearance import Samples
 from ...cues.features import colour
 from ...image.filters import blur
-from ...image.grids import coarse_shape, downsampled, sampled
+from ...image.grids import coarse_shape, downsampled, grid_shape
 from ...image.noise import noise_level
 from ...image.picture import Picture
 from ...mincut import Offset, Sites, neighbourhood
@@ -21,6 +22,8 @@ from ...priors import Contrast
 MAX_VALUES = 300_000_000
 """Pixels × (channels + 2) of a window, and sites × labels of a cut: about 4 GB."""
 
+_STEP = 4.0
+"""Between grids. A band is some cells wide, and a wide band is slow to cut."""
 _LENGTH_WEIGHT = {2: 6.0, 3: 13.2}
 """Of the contrast term. In 3D it is higher, since a voxel has no diagonal neighbours."""
 _FLOOR = 0.05
@@ -54,8 +57,7 @@ class Pyramid:
             limit = MAX_VALUES // (channels + 2)
             raise ValueError(f"image needs a window of over {limit:,} pixels. Crop or bin it.")
         require(16 * math.prod(self.shape) * (channels + 1), "This window of the image", SMALLER)
-        self.raw = picture.raw(box)
-        self.features = _features(self.raw, self.spacing)
+        self.features = _features(picture.raw(box), self.spacing)
         self.cells = coarse_shape(self.shape, self.spacing, budget)
         self.zoom = np.divide(self.shape, self.cells)
         small = downsampled(self.features, self.cells)
@@ -63,45 +65,51 @@ class Pyramid:
         small /= spread
         self.features /= spread
         self._weight = smoothness * _LENGTH_WEIGHT[len(box)]
-        steps = self.zoom * self.spacing
-        centres = [
-            ((np.arange(n) + 0.5) * z).astype(int)
-            for n, z in zip(self.cells, self.zoom, strict=True)
-        ]
-        index = np.ravel_multi_index(np.ix_(*centres), self.shape).ravel()
-        self.coarse = self._grid(Sites(self.cells), small, steps / steps.min(), index, self._weight)
+        sides = self.zoom * self.spacing
+        index = self._centres(np.arange(math.prod(self.cells)), self.cells)
+        steps = tuple((sides / sides.min()).tolist())
+        contrast = _contrast(small, steps, self._weight)
+        self.coarse = self._grid(Sites(self.cells), contrast, steps, index)
 
     @property
     def is_reduced(self) -> bool:
         return self.cells != self.shape
 
-    def enlarged(self, cells: np.ndarray) -> np.ndarray:
-        return sampled(cells, self.shape)
+    def finer_shapes(self) -> list[tuple[int, ...]]:
+        """The grids that lead from the coarse one to the pixels, in steps of at most `_STEP`."""
+        count = max(math.ceil(math.log(self.zoom.max(), _STEP)), 1)
+        return [grid_shape(self.shape, self.zoom ** (k / count)) for k in reversed(range(count))]
 
     def samples_at(self, index: np.ndarray) -> Samples:
         flat = self.features.reshape(len(self.features), -1)
         return Samples(flat.take(index, axis=1), self._positions(index))
 
     def band(self, unsure: np.ndarray) -> Grid:
-        """The pixels of `unsure`, and a rim around them."""
-        sites = Sites(self.shape, dilated(unsure, 1))
+        """The sites under `unsure`, which is on one of the finer grids, and a rim around them."""
+        sites, zoom = Sites(unsure.shape, dilated(unsure, 1)), np.divide(self.shape, unsure.shape)
         assert sites.index is not None
+        sides = zoom * self.spacing
+        steps = tuple((sides / sides.min()).tolist())
+        if unsure.shape == self.shape:
+            return self._grid(sites, self.pixel_contrast, steps, sites.index)
+        weight = self._weight * float(self.zoom.max() / zoom.max()) ** 0.5
+        contrast = _contrast(downsampled(self.features, unsure.shape), steps, weight)
+        return self._grid(sites, contrast, steps, self._centres(sites.index, unsure.shape))
+
+    def _centres(self, cells: np.ndarray, grid: tuple[int, ...]) -> np.ndarray:
+        """The pixels at the centres of a grid's `cells`; all as flat indices."""
+        places = (np.transpose(np.unravel_index(cells, grid)) + 0.5) * self.shape / grid
+        return np.ravel_multi_index(tuple(places.astype(np.intp).T), self.shape)
+
+    @cached_property
+    def pixel_contrast(self) -> Contrast:
         weight = self._weight * float(self.zoom.max()) ** 0.5
-        return self._grid(sites, self.features, self.spacing, sites.index, weight)
+        return _contrast(self.features, tuple(self.spacing.tolist()), weight)
 
     def _grid(
-        self,
-        sites: Sites,
-        features: np.ndarray,
-        steps: np.ndarray,
-        index: np.ndarray,
-        weight: float,
+        self, sites: Sites, contrast: Contrast, spacing: tuple[float, ...], index: np.ndarray
     ) -> Grid:
-        spacing = tuple(steps.tolist())
-        neighbours = neighbourhood(None, spacing)
-        sigma = _typical_step(features, spacing)
-        contrast = Contrast(list(features), sigma, neighbours, weight, _FLOOR, per_length=True)
-        values = np.array([sites.read(channel).ravel() for channel in features])
+        values = np.array([sites.read(channel).ravel() for channel in contrast.channels])
         samples = Samples(values, self._positions(index))
         return Grid(sites, samples, contrast.weights(sites), spacing, index)
 
@@ -136,6 +144,11 @@ def _features(raw: np.ndarray, spacing: np.ndarray) -> np.ndarray:
                 channel, min(0.5 + 15 * (noise / (span or 1) - _NOISY), 1.5) / spacing
             )
     return features
+
+
+def _contrast(features: np.ndarray, spacing: tuple[float, ...], weight: float) -> Contrast:
+    sigma, neighbours = _typical_step(features, spacing), neighbourhood(None, spacing)
+    return Contrast(list(features), sigma, neighbours, weight, _FLOOR, per_length=True)
 
 
 def _typical_step(features: np.ndarray, spacing: tuple[float, ...]) -> float:

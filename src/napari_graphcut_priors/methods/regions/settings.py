@@ -16,6 +16,12 @@ class _Outlines(Settings):
         title="Smoothness",
         description="Raise it for shorter outlines, and lower it to keep thin parts.",
     )
+    separate_objects: bool = Field(
+        default=False,
+        title="An id for each object",
+        description="Number the objects of each class, and leave the background 0. Priors then "
+        "apply to each object. With a template, each stroke is one object.",
+    )
 
 
 class RegionsSettings(_Outlines):
@@ -85,7 +91,7 @@ class RegionsSettings(_Outlines):
         if seeded:
             parts = () if self.sub_models else ("label_cost", "shading", "inner_borders")
             return dict.fromkeys(parts, "sub_models")
-        names = ["nearness", "connected", "balloon", "refits", "inner_borders"]
+        names = ["nearness", "connected", "balloon", "refits", "inner_borders", "separate_objects"]
         return dict.fromkeys(names + ["model"] * (self.model not in ("gaussian", "plane")), "seeds")
 
 
@@ -131,7 +137,8 @@ class RegionsChoices(PriorChoices, ShapesSettings, RegionsSettings):
     priors_for: Literal["the first class", "all but the last class", "all classes"] = Field(
         default="the first class",
         title="Priors apply to",
-        description="With a template, these classes are objects and the others are background.",
+        description="With a template, or an id for each object, these classes "
+        "are objects and the others are background.",
     )
     in_3d: bool = Field(
         default=False,

@@ -9,14 +9,18 @@ import numpy as np
 from ...base import boxes
 from ...base.control import Cancel, Progress
 from ...cues.templates import Template
-from ...optimize.multiphase import data_cost, depth_order, unary_of, visible
+from ...optimize.multiphase import data_cost, depth_order, overlapping, unary_of, visible
+from ..common.extent import stroke_numbers
 from ..common.given_priors import ObjectPriors, Priors, read_priors
 from ..common.inputs import read_picture
-from ..common.marks import read_marks, seeds_with_background
+from ..common.marks import Marks, read_marks, seeds_with_background
 from ..common.result import Patch, Result
 from ..regions.settings import ShapesSettings
 from .energy import ShapedObject
 from .start import MAX_PIXELS
+
+_SETTLED = 0.01
+"""An object has settled once a round changes a smaller share of it."""
 
 
 class FittedObject(NamedTuple):
@@ -38,6 +42,8 @@ class ShapesResult(Result):
 
     objects: dict[int, FittedObject] = field(default_factory=dict)
     """By id, from front to back."""
+    classes: dict[int, int] = field(default_factory=dict)
+    """With `separate_objects`: the id of each object's stroke in the seeds, by its own id."""
 
     def mask(self, label: int) -> np.ndarray:
         """One object's own mask, with its hidden parts."""
@@ -57,14 +63,15 @@ def segment_shapes(
     cancel: Cancel = None,
     **settings: Any,
 ) -> ShapesResult:
-    """Outline objects that are affine copies of templates, and each of about one colour.
+    """Outline objects that are affine copies of templates.
 
     Parameters
     ----------
     image
         2D or 3D, with any number of channels. Only windows around the marks are read.
     seeds
-        Integers of the image's shape, with one short stroke per object; or `Marks`.
+        Integers of the image's shape, with one short stroke per object; or `Marks`. A stroke
+        should cross each of its object's colours.
     templates
         A mask of any size, or a list from which each object picks. A dict gives them per id.
     priors
@@ -86,14 +93,24 @@ def segment_shapes(
         raise ValueError("seeds marks no object. Draw a short stroke in each, with ids from 1 up.")
     shapes = _read_templates(templates, ids, len(picture.shape))
     by_id = read_priors(priors, ids, ids, picture.shape)
-    objects: list[ShapedObject] = []
-    for k in ids:
+    classes = {label: label for label in ids}
+    if options.separate_objects:
+        numbers, is_object = np.zeros(len(marks), np.uint32), marks.ids > 0
+        numbers[is_object] = stroke_numbers(marks.where(is_object)) + 1
+        classes = dict(
+            sorted(zip(numbers[is_object].tolist(), marks.ids[is_object].tolist(), strict=True))
+        )
+        marks = Marks(marks.coordinates, numbers)
+    objects, pixels = list[ShapedObject](), 0
+    for label, k in classes.items():
         own = by_id.get(k, ObjectPriors())
-        objects.append(ShapedObject(picture, pixel_size, marks, k, shapes[k], own, options, cancel))
-        if sum(one.phase.mask.size for one in objects) > 2 * MAX_PIXELS:
+        objects.append(
+            ShapedObject(picture, pixel_size, marks, label, shapes[k], own, options, cancel)
+        )
+        if (pixels := pixels + objects[-1].phase.mask.size) > 2 * MAX_PIXELS:
             raise ValueError("seeds marks more objects than fit in 4 GB. Take fewer at a time.")
 
-    moving = set(ids)
+    moving = set(classes)
     for done in range(1, options.iterations + 1):
         for one in objects:
             if one.label in moving:
@@ -102,20 +119,28 @@ def segment_shapes(
         expected = [replace(one.phase, mask=one.phase.mask | one.aligned) for one in objects]
         objects = [objects[place] for place in depth_order(expected)]
         phases = [one.phase for one in objects]
-        moving = {one.label for one in objects if one.cut(unary_of(one.phase, phases)) >= 0.01}
+        near = {
+            one.label: [phases[place] for place in places]
+            for one, places in zip(objects, overlapping(phases), strict=True)
+        }
+        moved = {id(one.phase) for one in objects if one.label in moving}
+        stirred = [one for one in objects if moved.intersection(map(id, near[one.label]))]
+        changes = {one.label: one.cut(unary_of(one.phase, near[one.label])) for one in stirred}
+        moving = {label for label, change in changes.items() if change >= _SETTLED}
         if progress is not None:
             progress(done if moving else options.iterations, options.iterations)
         if not moving:
             break
         for one in objects:
             if one.label in moving:
-                one.refit(visible(one.phase, phases))
+                one.refit(visible(one.phase, near[one.label]))
 
     result = ShapesResult(picture.shape, marks.ids.dtype, "local")
+    result.classes = classes if options.separate_objects else {}
     for one in objects:
         box = one.phase.box
-        one.phase.mask &= ~(one.rivals & visible(one.phase, phases))
-        result.patches.append(Patch(box, visible(one.phase, phases), one.label).tight())
+        one.phase.mask &= ~(one.rivals & visible(one.phase, near[one.label]))
+        result.patches.append(Patch(box, visible(one.phase, near[one.label]), one.label).tight())
         whole, aligned = (
             Patch(box, mask, one.label).tight() for mask in (one.phase.mask, one.aligned)
         )

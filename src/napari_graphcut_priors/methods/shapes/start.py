@@ -11,6 +11,8 @@ from ...base.boxes import Box
 from ...base.control import Cancel, stop_if
 from ...base.masks import dilated, eroded, parts_touching
 from ...base.memory import SMALLER, require
+from ...cues.appearance import squared_distances
+from ...cues.density import Density
 from ...cues.features import colour
 from ...cues.geodesic import geodesic
 from ...cues.nearness import frame_of
@@ -18,10 +20,23 @@ from ...image.filters import blur, gradient_magnitude
 from ...image.noise import noise_level
 from ...image.picture import Picture
 from ...image.windows import GrowingWindow
+from ...models.mlp import sigmoid
 from ..common.marks import Marks
+from ..regions.api import segment_regions
 
 MAX_PIXELS = 2**24
 """Of one object's window: about 2 GB."""
+
+_RING_SCALE = 60
+"""For each so many pixels of an object's side, the ring around it is as wide again."""
+_ALIKE = 0.05
+"""Two objects look alike within this share of the squared contrast to the background."""
+_OTHER_COLOUR = 0.1
+"""An object has several colours if a tenth of its marks depart by this share of it."""
+_BANDWIDTH = 0.03
+"""Of the histograms of such an object and its surroundings, in the range of the window's values."""
+_BY_COLOUR = 0.3
+"""The share of its membership that comes from them. The rest is from `segment_regions`."""
 
 
 class Start(NamedTuple):
@@ -51,15 +66,20 @@ def likeness_to(features: np.ndarray, own: np.ndarray, background: np.ndarray) -
     Each square is capped at 1, so that a third colour is evidence for neither.
     """
     contrast = float(np.square(own - background).sum()) + 1e-12
-    far, near = (np.minimum(_squares(features, c) / contrast, 1) for c in (background, own))
+    far, near = (
+        np.minimum(squared_distances(features, c) / contrast, 1) for c in (background, own)
+    )
     return (far - near).astype(np.float32)
 
 
 def background_around(
     features: np.ndarray, mask: np.ndarray, taken: np.ndarray
 ) -> np.ndarray | None:
-    ring = dilated(mask, 6) & ~dilated(mask, 2) & ~taken
-    return median_colour(features, ring) if ring.any() else None
+    """The colour of a ring clear of the blurred edge, which is wider on large objects."""
+    step = 1 + int(np.count_nonzero(mask) ** (1 / mask.ndim) / _RING_SCALE)
+    few = tuple(slice(None, None, step if size > _RING_SCALE else 1) for size in mask.shape)
+    ring = dilated(mask[few], 6) & ~dilated(mask[few], 2) & ~taken[few]
+    return median_colour(features[:, *few], ring) if ring.any() else None
 
 
 def start_of(picture: Picture, marks: Marks, label: int, cancel: Cancel) -> Start:
@@ -91,20 +111,26 @@ def start_of(picture: Picture, marks: Marks, label: int, cancel: Cancel) -> Star
             growing.grow()  # the frame may still lie within the object
             continue
         if contrast < max(0.3 * noise, 0.003):
-            squares = _squares(features, own)  # the object runs into the frame
+            squares = squared_distances(features, own)  # the object runs into the frame
             background = median_colour(features, squares >= np.quantile(squares, 0.9))
         sigma = min(0.5 + 2 * noise / (float(np.linalg.norm(own - background)) + 1e-6), 3)
-        features = np.stack([blur(channel, sigma / spacing) for channel in features])
+        sharp, features = features, np.stack([blur(c, sigma / spacing) for c in features])
         own = median_colour(features, marked)
+        spread = np.quantile(squared_distances(features[:, marked], own.reshape(-1, 1)), 0.9)
+        if spread > max(_OTHER_COLOUR * np.square(own - background).sum(), (2 * noise) ** 2):
+            near = marks.where(boxes.holds(box, marks.coordinates))
+            local = Marks(near.coordinates - boxes.starts(box), near.ids == label)
+            features = _membership(sharp, local, spacing, cancel)
+            own, background = median_colour(features, marked), np.zeros_like(own[:1])
         hidden, claimed = _others(features, marks, label, box, own, background, spacing)
         hidden |= _occluders(features, own, background, sigma) & ~marked
         for last in (False, True):
             like = (likeness_to(features, own, background) > 0.1) & ~hidden & ~claimed | marked
             piece = parts_touching(like, marked)
-            if not last and (local := background_around(features, piece, hidden)) is not None:
+            if not last and (ring := background_around(features, piece, hidden)) is not None:
                 background = (
-                    local
-                    if np.linalg.norm(own - local) > 0.3 * np.linalg.norm(own - background)
+                    ring
+                    if np.linalg.norm(own - ring) > 0.3 * np.linalg.norm(own - background)
                     else background
                 )
         occluded = (dilated(piece, 2) & hidden).any()
@@ -115,8 +141,19 @@ def start_of(picture: Picture, marks: Marks, label: int, cancel: Cancel) -> Star
                 return Start(box, features, background, marked, hidden, guesses)
 
 
-def _squares(features: np.ndarray, centre: np.ndarray) -> np.ndarray:
-    return np.square(features - centre).sum(axis=0)
+def _membership(
+    features: np.ndarray, marks: Marks, spacing: np.ndarray, cancel: Cancel
+) -> np.ndarray:
+    """One channel that is high on an object of several colours, whose `marks` have id 1."""
+    found = segment_regions(
+        features, marks, spacing=spacing.tolist(), channel_axis=0, cancel=cancel
+    )
+    mask = ndi.binary_fill_holes(found.labels == 1)
+    around = dilated(mask, 1 + round(0.3 * np.count_nonzero(mask) ** (1 / mask.ndim)))
+    costs = Density.fit(features[:, around], mask[around] * 1, 2, _BANDWIDTH).costs(features)
+    return blur(_BY_COLOUR * sigmoid(costs[0] - costs[1]) + (1 - _BY_COLOUR) * mask, 1 / spacing)[
+        None
+    ]
 
 
 def _occluders(
@@ -124,7 +161,9 @@ def _occluders(
 ) -> np.ndarray:
     """Areas of a third colour, with their blurred rims, which pass through the object's."""
     contrast = np.square(own - background).sum()
-    third = (_squares(features, own) > 0.4 * contrast) & (_squares(features, background) > contrast)
+    third = (squared_distances(features, own) > 0.4 * contrast) & (
+        squared_distances(features, background) > contrast
+    )
     return dilated(eroded(third), 2 + math.ceil(1.5 * sigma))
 
 
@@ -144,22 +183,23 @@ def _others(
     if len(ids) == 1:
         return hidden, claimed
     sources = np.zeros(hidden.shape, np.int32)
-    sources[tuple((near.coordinates - boxes.starts(box)).T)] = ranks + 1
+    at = near.coordinates - boxes.starts(box)
+    sources[*at.T] = ranks + 1
     contrast = float(np.square(own - background).sum()) + 1e-12
     cost = gradient_magnitude(features, spacing.tolist()) / math.sqrt(contrast) + 0.005
-    owners = geodesic(cost, sources, spacing=spacing)[1]
-    for rank, other in enumerate(ids.tolist(), 1):
-        if other == 0:
-            claimed = owners == rank
-        elif other != label:
-            reached, theirs = owners == rank, median_colour(features, sources == rank)
-            values = features[:, reached]
-            to_theirs, to_own, to_background = (
-                _squares(values, c.reshape(-1, 1)) for c in (theirs, own, background)
-            )
-            alike = np.square(theirs - own).sum() < 0.05 * contrast
-            hidden[reached] = (to_theirs < to_background) & (alike | (to_theirs < to_own))
-    return hidden, claimed
+    owners = geodesic(cost, sources, spacing=spacing)[1] - 1
+    colours = [
+        median_colour(features[:, *places.T], np.ones(len(places), bool))
+        for places in (at[ranks == rank] for rank in range(len(ids)))
+    ]
+    theirs = np.hstack(colours)
+    alike = squared_distances(theirs, own.reshape(-1, 1)) < _ALIKE * contrast
+    to_theirs, to_own, to_background = (
+        squared_distances(features, c) for c in (theirs[:, owners], own, background)
+    )
+    is_other = (ids != 0) & (ids != label)
+    hidden = is_other[owners] & (to_theirs < to_background) & (alike[owners] | (to_theirs < to_own))
+    return hidden, (ids == 0)[owners]
 
 
 def _guesses(

@@ -25,6 +25,7 @@ from .keys import Key
 
 _PRIORS = (
     "priors_for",
+    "separate_objects",
     "match_template",
     "match_volume",
     "volume",
