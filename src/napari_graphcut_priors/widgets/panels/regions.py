@@ -132,7 +132,7 @@ class RegionsPanel(ClassPanel[RegionPainter]):
         if owner() is workspace and list(map(id, patches)) == list(map(id, before)):
             return
         if self.overlay is not None and (
-            owner is not workspace or self.overlay not in self.viewer.layers
+            owner() is not workspace or self.overlay not in self.viewer.layers
         ):
             if self.overlay in self.viewer.layers:
                 self.viewer.layers.remove(self.overlay)
