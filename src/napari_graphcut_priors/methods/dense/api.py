@@ -16,6 +16,7 @@ from ...base.boxes import Box
 from ...base.control import Cancel, Progress, stop_if
 from ...base.parallel import spread
 from ...image.picture import Boundary
+from ...models.object_model import ObjectModel
 from ..common.inputs import as_array, index_labels, read_picture
 from ..common.marks import Marks, as_ids, check_shape, holding, read_marks, seeds_with_background
 from ..common.result import Patch
@@ -30,11 +31,12 @@ from .store import TileStore
 def segment_all(
     image: Any,
     *,
+    model: ObjectModel | None = None,
     labels: Any = None,
     seeds: Any = None,
     background: Any = None,
     region: Any = None,
-    boundary: Boundary | Any = "dark",
+    boundary: Boundary | Any = "auto",
     spacing: Sequence[float] | None = None,
     channel_axis: int | None = None,
     out: Any = None,
@@ -80,7 +82,7 @@ def segment_all(
         A `Result` with `object_confidence`, whose `at` gives the result for another `reach`.
     """
     options = DenseSettings.with_boundary(boundary, **settings)
-    picture, pixel_size = read_picture(image, boundary, spacing, channel_axis)
+    picture, pixel_size = read_picture(image, boundary, spacing, channel_axis, model)
     shape, box = picture.shape, read_region(region, picture.shape)
     if labels is not None:
         check_shape(labels := as_array(labels), shape, "labels")
@@ -103,9 +105,11 @@ def segment_all(
                 cancel,
             )
         return result
-    layout, inner = layout_for(picture, cue, box, options), options.outline == "inner"
-    if inner and cue.separate:
-        raise ValueError("outline='inner' is for cells that share membranes. Leave it out.")
+    options.applied_to(cue.picture)
+    layout, outline = layout_for(picture, cue, box, options), options.outline
+    if outline == "auto":
+        outline = "middle" if model is None else picture.outline
+    inner = outline == "inner" and not cue.separate
     tiles = TileStore(_beside(out) if checkpoint is None else Path(checkpoint))
     cores = [layout.core(block) for block in layout.blocks.touching()]
     steps = len(cores) * (1 if out is None else 2)
@@ -113,7 +117,7 @@ def segment_all(
     def counted(first: int) -> Progress:
         return progress and (lambda done, _: progress(first + done, steps))
 
-    divider = Divider(picture, cue, layout, marks, labels, False, inner)
+    divider = Divider(cue, layout, marks, labels, False, inner)
     mosaic = mosaic_of(divider, tiles, scheduler, counted(0), cancel)
     if labels is not None and box != picture.box:
         ids = index_labels(labels).table(cancel).ids

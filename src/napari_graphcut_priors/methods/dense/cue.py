@@ -1,13 +1,21 @@
 """The maps from which fragments are made, for a window that holds no marks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ...base import boxes
 from ...base.boxes import Box
-from ...cues.membranes import PIXEL, Appearance, Membranes, appearance_of, estimate, membranes
+from ...cues.choice import with_boundary_throughout
+from ...cues.membranes import (
+    PIXEL,
+    Appearance,
+    Membranes,
+    appearance_of,
+    estimate,
+    membranes_and_fields,
+)
 from ...cues.scale import membrane_width
 from ...cues.sections import is_volume
 from ...image.picture import Picture
@@ -15,6 +23,9 @@ from ...partition.agglomeration import MergeClassifier, shipped_classifier
 
 _FAINT = 0.3
 """A section with less than this share of the image's contrast is not stretched to match."""
+
+_SPOTS, _SURVEY = (0.5, 0.25, 0.75), 256
+"""Where along a region's diagonal tissue is looked for, and within how many pixels."""
 
 
 class Maps(NamedTuple):
@@ -31,11 +42,16 @@ class Maps(NamedTuple):
 class Cue:
     """What was measured once for the whole image, so that all blocks agree."""
 
-    boundary: str
+    picture: Picture
+    """With its kind of boundary decided."""
     look: Appearance
     given: tuple[float | None, ...]
     is_volume: bool
-    separate: bool = False
+
+    @property
+    def separate(self) -> bool:
+        """Whether the objects lie on a background, and do not tile the image."""
+        return not self.picture.has_lines
 
     @property
     def step(self) -> float:
@@ -43,42 +59,49 @@ class Cue:
         return PIXEL * self.look.width
 
     def classifier(self, ndim: int) -> MergeClassifier:
-        return shipped_classifier(self.boundary, ndim)  # type: ignore[arg-type]
+        return shipped_classifier(self.picture.boundary, ndim)
 
     def maps(self, picture: Picture) -> Maps:
-        """Of a whole plane or volume. Each plane's greys are measured anew, since stains vary."""
+        """Of a whole plane or volume, which is part of this cue's picture."""
         corners = np.array([boxes.starts(picture.box), boxes.stops(picture.box) - 1])
-        look, window = self.look, None
-        if len(picture.shape) == 2:
-            window, levels = picture.survey(picture.box, corners)
-            edges, centre = self.boundary == "edge", boxes.centre(picture.box)
-            own = appearance_of(
-                window,
-                levels,
-                picture.spacing,
-                edges,
-                look.width,
-                self.given[1],
-                self.given[2],
-                centre,
-            )
-            contrast = own.in_image_units(1)["contrast"] if own else 0
-            if own and contrast > _FAINT * look.in_image_units(1)["contrast"]:
-                look = own
-        if window is None or look is self.look:
-            window = picture.read(picture.box, look.levels, corners)
-        return Maps(membranes(picture, window, look), None, window.void)
+        look: Appearance | None = self.look
+        window, levels = picture.survey(picture.box, corners)
+        if not self.separate:  # a plane's greys are measured anew, since stains vary
+            look, (_, contrast, noise) = None, self.given
+            if len(picture.shape) == 2:
+                width, centre = self.look.width, boxes.centre(picture.box)
+                look = appearance_of(
+                    window, levels, picture.spacing, False, width, contrast, noise, centre
+                )
+            if look is None or _contrast(look) < _FAINT * _contrast(self.look):
+                look, window = self.look, picture.read(picture.box, self.look.levels, corners)
+        assert look is not None
+        membranes, fields = membranes_and_fields(picture, window, look)
+        return Maps(membranes, fields.foreground, window.void)
+
+
+def _contrast(look: Appearance) -> float:
+    return look.in_image_units(1)["contrast"]
 
 
 def find_cue(picture: Picture, region: Box, given: tuple[float | None, ...]) -> Cue | None:
     """None if the image shows nothing but noise."""
-    for share in (0.5, 0.25, 0.75):
+    if (chosen := with_boundary_throughout(picture, region)) is None:
+        if picture.boundary != "auto":
+            return None
+        chosen = replace(picture, boundary="dark")  # cells may be too large for any probe
+    if not chosen.has_lines:
+        chosen = replace(chosen, boundary="texture")
+    for share in _SPOTS:
         spot = (boxes.starts(region) + share * np.array(boxes.shape_of(region))).astype(int)[None]
-        plane = picture.slice(spot[0, 0]) if len(region) == 3 else picture
-        if look := estimate(plane, spot[:, -2:], *given):
-            box = boxes.grown(boxes.around(spot[:, -2:]), 256, plane.box)
+        plane = chosen.slice(spot[0, 0]) if len(region) == 3 else chosen
+        if (look := estimate(plane, spot[:, -2:], *given)) is None:
+            continue
+        if chosen.has_lines:
+            box = boxes.grown(boxes.around(spot[:, -2:]), _SURVEY, plane.box)
             window = plane.read(box, look.levels, spot[:, -2:])
-            if any(membrane_width(window, plane.spacing, edges) for edges in (False, True)):
-                volume = len(region) == 3 and is_volume(picture, spot, look.width)
-                return Cue(picture.boundary, look.quantized(), given, volume)
+            if not any(membrane_width(window, plane.spacing, edges) for edges in (False, True)):
+                continue
+            look = look.quantized()
+        return Cue(chosen, look, given, len(region) == 3 and is_volume(chosen, spot, look.width))
     return None

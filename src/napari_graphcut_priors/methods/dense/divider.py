@@ -55,7 +55,6 @@ class _Divided(NamedTuple):
 class Divider:
     """It holds no state, so blocks can be divided in any order and place."""
 
-    picture: Picture
     cue: Cue
     layout: Layout
     marks: Marks
@@ -82,7 +81,7 @@ class Divider:
         ).packed()
 
     def _read(self, window: Box) -> _Inputs:
-        picture = replace(self.picture, array=self.picture.raw(window), channel_axis=0)
+        picture = replace(self.cue.picture, array=self.cue.picture.raw(window), channel_axis=0)
         marks = self.marks.where(boxes.holds(window, self.marks.coordinates))
         labels = None if self.labels is None else as_ids(self.labels[window], "labels")
         return _Inputs(picture, Marks(marks.coordinates - boxes.starts(window), marks.ids), labels)
@@ -90,8 +89,11 @@ class Divider:
     def _digest(self, inputs: _Inputs) -> str:
         from importlib.metadata import version
 
-        job = version("napari-graphcut-priors"), self.cue, self.layout, self.inner
-        digest = hashlib.sha256(repr((job, inputs.picture.spacing)).encode())
+        network, bare = self.cue.picture.network, replace(self.cue.picture, array=None, network=None)
+        job = version("napari-graphcut-priors"), replace(self.cue, picture=bare), self.layout
+        digest = hashlib.sha256(repr((job, self.inner)).encode())
+        for weights in network.halved() if network else ():
+            digest.update(weights.tobytes())
         for array in (inputs.picture.array, inputs.marks.coordinates, inputs.marks.ids):
             digest.update(np.ascontiguousarray(array).data)
         if inputs.labels is not None:

@@ -31,8 +31,13 @@ class DenseSettings(BlockSettings):
         title="Merge",
         description="Raise it if objects are in pieces, and lower it if neighbours are joined.",
     )
-    outline: Literal["middle", "inner"] = Field(
-        default="middle",
+    outline: Literal["auto", "middle", "inner"] = Field(
+        default="auto",
         title="Outlines run along",
-        description="The middle of a membrane, so that cells touch, or its inner flank.",
+        description="The middle of a membrane, so that cells touch, or its inner flank. "
+        "'auto' follows the model's examples, and is otherwise the middle.",
     )
+
+    def unused(self) -> dict[str, str]:
+        lines_only = dict.fromkeys(("outline", "contrast", "noise"), "dark or bright lines")
+        return lines_only if self.boundary in ("edge", "texture") else {}

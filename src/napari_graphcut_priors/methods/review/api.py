@@ -11,6 +11,7 @@ from ...base.blocks import Blocks
 from ...base.boxes import Box
 from ...base.control import Cancel, Progress
 from ...image.picture import Boundary
+from ...models.object_model import ObjectModel
 from ..common.inputs import as_array, read_picture
 from ..common.marks import Marks, check_shape
 from ..common.result import Patch
@@ -35,10 +36,11 @@ def review(
     image: Any,
     labels: Any,
     *,
+    model: ObjectModel | None = None,
     answers: Iterable[Sequence[Any]] = (),
     only: int | None = None,
     region: Any = None,
-    boundary: Boundary | Any = "dark",
+    boundary: Boundary | Any = "auto",
     spacing: Sequence[float] | None = None,
     channel_axis: int | None = None,
     scheduler: str | None = None,
@@ -72,7 +74,7 @@ def review(
     if "reach" in settings:
         raise ValueError("reach has no effect on a review. Leave it out.")
     options = BlockSettings.with_boundary(boundary, **settings)
-    picture, pixel_size = read_picture(image, boundary, spacing, channel_axis)
+    picture, pixel_size = read_picture(image, boundary, spacing, channel_axis, model)
     check_shape(labels := as_array(labels), picture.shape, "labels")
     regions, earlier = (
         _regions(read_region(region, picture.shape)),
@@ -86,7 +88,7 @@ def review(
         if (cue := find_cue(picture, box, options.given(pixel_size))) is None:
             return None
         layout = layout_for(picture, cue, box, options)
-        divider = Divider(picture, cue, layout, unmarked, edited.snapshot(), True, False)
+        divider = Divider(cue, layout, unmarked, edited.snapshot(), True, False)
         mosaic = mosaic_of(divider, TileStore(None), scheduler, progress, cancel)
         return ObjectGraph(mosaic)
 
