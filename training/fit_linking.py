@@ -11,26 +11,27 @@ import numpy as np
 
 from napari_graphcut_priors.image.picture import Picture
 from napari_graphcut_priors.methods.dense.cue import find_cue
-from napari_graphcut_priors.partition.fragments import fragments
 from napari_graphcut_priors.partition.linking import Section, overlaps
+from napari_graphcut_priors.partition.watershed import WALL
 
 from .fitting import cases, fit_in_rounds, overlap_table, parser_for, shares
-from .stacks import generated, medulla, sections
+from .stacks import generated, medulla, noisy_nuclei, sections, shapes
 
-SOURCES = {medulla: 0.93, generated: 0.07}
+SOURCES = {medulla: 0.78, generated: 0.05, shapes: 0.09, noisy_nuclei: 0.08}
 
 
 def pairs_met(rng, _):
     stack, truth, boundary = sections(SOURCES, rng)
     picture, ids = Picture(stack, boundary, (1, 1, 1)), np.unique(truth[truth > 0])
-    if (cue := find_cue(picture, picture.box, (None, None, None))) is None:
+    if not len(ids) or (cue := find_cue(picture, picture.box, (None, None, None))) is None:
         return []
     divided, rows = [], []
     for z in range(len(stack)):
-        maps = cue.maps(picture.slice(z)).membranes
-        found = fragments(maps, np.zeros(maps.dark.shape, np.int32), cue.classifier(2))
+        maps, *_ = seen = cue.maps(cue.picture.slice(z))
+        found = cue.fragments(seen, np.zeros(maps.dark.shape, np.int32))
         table = overlap_table(found.labels, truth[z], ids)
         mix = shares(table, np.bincount(found.labels.ravel()))[0]
+        mix[found.owners == WALL] = np.nan  # leaves its pairs out
         divided.append((Section(found.labels, found.profile_of, maps.dark, maps.boundary), mix))
     for (before, first), (after, second) in pairwise(divided):
         ends, features, area = overlaps(before, after)

@@ -26,6 +26,12 @@ def medulla(rng, count=SECTIONS):
     return stack, truth[slices], "dark"
 
 
+def noisy_nuclei(rng):
+    """From slices 0 to 49."""
+    slices = rng.integers(50 - 3 * SECTIONS) + rng.integers(1, 4) * np.arange(SECTIONS)
+    return *(read(f"lm-nuclei-noisy/{name}.tif")[slices] for name in ("image", "neurons3d")), "edge"
+
+
 def generated(rng):
     width, step = rng.uniform(2, 5), rng.integers(1, 4)
     look = {"cell_size": width * rng.uniform(8, 20), "membrane_width": width}

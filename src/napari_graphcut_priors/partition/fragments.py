@@ -38,6 +38,7 @@ def fragments(
     owners: np.ndarray,
     classifier: MergeClassifier,
     given: np.ndarray | None = None,
+    height: np.ndarray | None = None,
     cancel: Cancel = None,
 ) -> Fragments:
     """No fragment holds the pixels of two `owners`.
@@ -45,7 +46,7 @@ def fragments(
     `given` is a segmentation under review, as owners. Each fragment then keeps within one of its
     objects, and has that for its owner, but the borders are judged without regard to it.
     """
-    labels, graph = basins(maps, owners)
+    labels, graph = basins(maps, owners, height)
     if given is not None:
         votes = (1.05 - maps.boundary) * np.where(given == FIRST_OWNER, _UNLABELLED_VOTE, 1)
         chosen = majority(labels, given, votes)

@@ -48,9 +48,12 @@ def walls_on(walls: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return (resize(walls, shape) > _WALL_SHARE) * np.uint8(WALL)
 
 
-def basins(maps: Membranes, owners: np.ndarray) -> tuple[np.ndarray, RegionGraph]:
+def basins(
+    maps: Membranes, owners: np.ndarray, height: np.ndarray | None = None
+) -> tuple[np.ndarray, RegionGraph]:
     """Each pixel's basin, and the graph. A mark and all that drains into it is a basin too."""
-    height = blur(maps.boundary_odds, _HEIGHT_SIGMA) + _HEIGHT_OF_RIDGE * maps.ridge
+    if height is None:
+        height = blur(maps.boundary_odds, _HEIGHT_SIGMA) + _HEIGHT_OF_RIDGE * maps.ridge
     height[owners == WALL] = np.inf
     shape = (-1, *height.shape[-2:])
     labels, basin_owners = _drain(height.reshape(shape), owners.reshape(shape))

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...base import boxes
 from ...base.boxes import Box
+from ...base.control import Cancel
 from ...cues.choice import with_boundary_throughout
 from ...cues.membranes import (
     PIXEL,
@@ -19,7 +20,17 @@ from ...cues.membranes import (
 from ...cues.scale import membrane_width
 from ...cues.sections import is_volume
 from ...image.picture import Picture
-from ...partition.agglomeration import MergeClassifier, shipped_classifier
+from ...models.mlp import sigmoid
+from ...partition import separate
+from ...partition.agglomeration import shipped_classifier
+from ...partition.crowding import uncrowded
+from ...partition.fragments import FIRST_OWNER, Fragments, fragments
+from ...partition.watershed import FREE, WALL
+
+_OUTLINE_WIDTHS = 3
+"""A separate object's outline may move this many widths between the slices of a volume."""
+
+_FINEST, _MAGNIFYING = 0.6, 0.8
 
 _FAINT = 0.3
 """A section with less than this share of the image's contrast is not stretched to match."""
@@ -58,8 +69,20 @@ class Cue:
         """A pixel of the working grid, in pixels of the finest axis."""
         return PIXEL * self.look.width
 
-    def classifier(self, ndim: int) -> MergeClassifier:
-        return shipped_classifier(self.picture.boundary, ndim)
+    def fragments(
+        self, maps: Maps, owners: np.ndarray, given: np.ndarray | None = None, cancel: Cancel = None
+    ) -> Fragments:
+        """As `partition.fragments`. Background that has no owner and no label is a wall."""
+        membranes, foreground, _ = maps
+        if foreground is None:
+            classifier = shipped_classifier(self.picture.boundary, owners.ndim)
+            return fragments(membranes, owners, classifier, given, cancel=cancel)
+        empty = (foreground < separate.BACKGROUND_ODDS) & (owners == FREE)
+        if given is not None:
+            empty &= given == FIRST_OWNER
+        height = separate.object_height(membranes.boundary, sigmoid(foreground))
+        owners = np.where(empty, WALL, owners)
+        return fragments(membranes, owners, separate.border_odds, given, height, cancel)
 
     def maps(self, picture: Picture) -> Maps:
         """Of a whole plane or volume, which is part of this cue's picture."""
@@ -102,6 +125,12 @@ def find_cue(picture: Picture, region: Box, given: tuple[float | None, ...]) -> 
             window = plane.read(box, look.levels, spot[:, -2:])
             if not any(membrane_width(window, plane.spacing, edges) for edges in (False, True)):
                 continue
-            look = look.quantized()
-        return Cue(chosen, look, given, len(region) == 3 and is_volume(chosen, spot, look.width))
+        span = look.width * (1 if chosen.has_lines else _OUTLINE_WIDTHS)
+        volume = len(region) == 3 and is_volume(chosen, spot, span)
+        if chosen.has_lines and given[0] is None:
+            look = uncrowded(plane, look, spot[0, -2:])
+        elif given[0] is None and chosen.network is None and chosen.width:
+            # Small objects are magnified, which `estimate` never does.
+            look = replace(look, width=min(look.width, _MAGNIFYING * chosen.width + _FINEST))
+        return Cue(chosen, look, given, volume)
     return None

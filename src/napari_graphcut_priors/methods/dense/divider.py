@@ -13,7 +13,7 @@ from ...base.control import Cancel, stop_if
 from ...image.grids import on_grid, sampled
 from ...image.picture import Picture
 from ...models.mlp import sigmoid
-from ...partition.fragments import FIRST_OWNER, Fragments, fragments
+from ...partition.fragments import FIRST_OWNER, Fragments
 from ...partition.linkage import Edges, all_edges
 from ...partition.linking import Section, links, overlaps
 from ...partition.watershed import WALL
@@ -22,9 +22,6 @@ from .cue import Cue
 from .energy import interior_odds, interiors
 from .layout import Layout
 from .tile import Nodes, Tile
-
-_BACKGROUND_ODDS = -1.0
-"""Below these log odds of foreground, a pixel is in no fragment."""
 
 
 class _Inputs(NamedTuple):
@@ -89,7 +86,10 @@ class Divider:
     def _digest(self, inputs: _Inputs) -> str:
         from importlib.metadata import version
 
-        network, bare = self.cue.picture.network, replace(self.cue.picture, array=None, network=None)
+        network, bare = (
+            self.cue.picture.network,
+            replace(self.cue.picture, array=None, network=None),
+        )
         job = version("napari-graphcut-priors"), replace(self.cue, picture=bare), self.layout
         digest = hashlib.sha256(repr((job, self.inner)).encode())
         for weights in network.halved() if network else ():
@@ -159,16 +159,12 @@ class Divider:
             coarse = sampled(labels, grid).astype(np.uint64)
             ids = np.union1d(np.uint64(0), coarse[..., np.diff(coarse, prepend=np.uint64(0)) != 0])
             given = np.searchsorted(ids, coarse).astype(np.int32) + FIRST_OWNER
-            if maps.foreground is not None:
-                owners[(maps.foreground < _BACKGROUND_ODDS) & (coarse == 0)] = WALL
         else:
-            if maps.foreground is not None:
-                owners[maps.foreground < _BACKGROUND_ODDS] = WALL
             if labels is not None:
                 owners[sampled(labels, grid) != 0] = WALL
             ids, numbers = np.unique(marks.ids.astype(np.uint64), return_inverse=True)
             owners[on_grid(picture.box, marks.coordinates, grid)] = numbers + FIRST_OWNER
-        found = fragments(maps.membranes, owners, self.cue.classifier(len(grid)), given, cancel)
+        found = self.cue.fragments(maps, owners, given, cancel)
         by_owner = np.concatenate([np.zeros(FIRST_OWNER, np.uint64), ids])
         flat = found.labels.ravel()
         substance = np.bincount(flat, sigmoid(interior_odds(maps)).ravel()) / np.bincount(flat)

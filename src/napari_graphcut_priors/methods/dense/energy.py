@@ -13,7 +13,7 @@ from .cue import Maps
 _DECIDED = 2.0
 """Log odds beyond which the cut is not asked."""
 
-_LENGTH_WEIGHT, _CONTRAST_FLOOR = 0.25, 0.1
+_LENGTH_WEIGHT, _CONTRAST_FLOOR = 0.5, 0.1
 
 
 def interior_odds(maps: Maps) -> np.ndarray:

@@ -20,15 +20,19 @@ from .layout import Layout
 from .mosaic import Mosaic
 from .settings import DenseSettings
 
-THRESHOLDS = {"slice": 0.5, "sections": 1.0, "volume": 0.3}
+THRESHOLDS = {"slice": 0.0, "sections": 1.0, "volume": 0.3}
 """The log odds down to which fragments are merged, at a `reach` of zero."""
 
 SMALLEST_SIDE = 3.0
 """An object is at least as large as a square, or cube, of this many working pixels a side."""
 
-LEAST_SUBSTANCE = 0.25
-"""A region with less is a thick piece of membrane."""
+LEAST_SUBSTANCE, LEAST_FOREGROUND = 0.25, 0.6
+"""A region with less is a thick piece of membrane, or a blemish on the background."""
 
+SLIVER = 2.0
+"""A region is no cell if it holds less cytoplasm than this many of the smallest objects."""
+
+_ABSORBING_ROUNDS = 2
 _MEMBRANE_REACH = 2.0  # from an outline to the inner flank, at most, in working pixels
 
 
@@ -78,9 +82,11 @@ class Hierarchy:
         nodes, layout = self.mosaic.nodes, self.mosaic.layout
         threshold = THRESHOLDS[layout.extent] - reach
         roots, count = self._dendrogram.cut(threshold), len(nodes.sizes)
-        sizes = np.bincount(roots, nodes.sizes, count)
-        substance = np.bincount(roots, nodes.sizes * nodes.substance, count) / (sizes + 1e-9)
-        new = (sizes >= smallest_object(layout)) & (substance >= LEAST_SUBSTANCE) & ~nodes.walls
+        for _ in range(0 if self.mosaic.separate else _ABSORBING_ROUNDS):
+            roots = self._without_slivers(roots)
+        sizes, substance = self._measured(roots)
+        least = LEAST_FOREGROUND if self.mosaic.separate else LEAST_SUBSTANCE
+        new = (sizes >= smallest_object(layout)) & (substance >= least) & ~nodes.walls
         new[roots[nodes.owned]] = False
         ids = np.zeros(count, self.dtype)
         ids[new] = np.arange(np.count_nonzero(new), dtype=self.dtype) + self.first_new_id
@@ -92,6 +98,26 @@ class Hierarchy:
         return Objects(
             ids[roots], dict(zip(ids[named].tolist(), sure[named].tolist(), strict=True))
         )
+
+    def _measured(self, roots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Per root: its cluster's size and mean substance."""
+        nodes = self.mosaic.nodes
+        sizes = np.bincount(roots, nodes.sizes, len(roots))
+        return sizes, np.bincount(roots, nodes.sizes * nodes.substance, len(roots)) / (sizes + 1e-9)
+
+    def _without_slivers(self, roots: np.ndarray) -> np.ndarray:
+        """Where cells tile the image, a scrap of membrane goes to its likeliest neighbour."""
+        sizes, substance = self._measured(roots)
+        sliver = sizes * substance < SLIVER * smallest_object(self.mosaic.layout)
+        sliver |= substance < LEAST_SUBSTANCE
+        sliver[roots[self.mosaic.nodes.owned]] = False
+        edges = self._edges.where(sliver[roots[self._edges.ends]].any(axis=1)).between(roots)
+        order = np.argsort(edges.odds + np.log(edges.weights), kind="stable")
+        pairs = edges.ends[order][np.not_equal(*sliver[edges.ends[order]].T)]
+        gone, kept = np.where(sliver[pairs[:, :1]], pairs, pairs[:, ::-1]).T
+        into = np.arange(len(roots))
+        into[gone] = kept  # the last, which is the likeliest, stays
+        return into[roots]
 
     def _expected_iou(self, roots: np.ndarray, sizes: np.ndarray, threshold: float) -> np.ndarray:
         """Per root. Each doubtful merge may have added a part, and each border may hide one."""
