@@ -17,7 +17,7 @@ from tools import labels_of, paint_by_hand, tool_on
 import napari_graphcut_priors as gc
 from napari_graphcut_priors.annotation.document.gestures import Gesture
 from napari_graphcut_priors.annotation.document.image import Image
-from napari_graphcut_priors.annotation.document.state import Key
+from napari_graphcut_priors.annotation.document.state import MODEL
 from napari_graphcut_priors.annotation.storage import archive, autosave, encoding
 from napari_graphcut_priors.annotation.storage.saver import Saver
 from napari_graphcut_priors.annotation.storage.writer import Snapshot, Writer
@@ -346,14 +346,14 @@ def test_a_file_of_version_1_is_replayed():
     assert (gc.replay(path, STACK).labels == gc.load(path).labels).mean() > 0.98
 
 
-def test_bytes_in_the_state_and_in_gestures_are_saved_as_files(tmp_path, monkeypatch):
-    model = Key("model", bytes | None, None)
-    for module in (archive, encoding):
-        monkeypatch.setattr(module, "SAVED_KEYS", (*module.SAVED_KEYS, model))
+def test_bytes_are_saved_once_as_a_file_that_is_checked(tmp_path):
     doc, weights = tool_on(STACK).document, bytes(range(256))
-    with doc.step(gesture=Gesture("cells", "use", (weights,), {})):
-        doc.set(model, weights)
+    with doc.step(gesture=Gesture("learning", "use", (weights,), {})):
+        doc.set(MODEL, weights)
     Saver(doc, tmp_path).flush()
-    assert [path.read_bytes() for path in tmp_path.glob("attachment-*")] == [weights]
+    (attachment,) = tmp_path.glob("attachment-*")
     again = gc.load(tmp_path)
-    assert (again.get(model), again.gestures) == (weights, doc.gestures)
+    assert (again.get(MODEL), again.gestures) == (weights, doc.gestures)
+    attachment.write_bytes(weights[::-1])
+    with pytest.warns(UserWarning, match="its model"):
+        assert gc.load(tmp_path).get(MODEL) is None

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..methods.common.result import Patch
+from ..methods.common.settings import EditSettings, EMSettings
 from .document.cancelling import restore
 from .document.document import Document
 from .document.gestures import BY_HAND, CANCELLED
@@ -13,6 +14,7 @@ from .document.image import Image
 from .storage.archive import read_gestures, read_manifest
 from .tools.editor import Editor
 from .tools.layering import LayerPainter
+from .tools.learner import Learner
 from .tools.proposer import Proposer
 from .tools.regions import RegionPainter
 from .tools.reviewer import Reviewer
@@ -20,7 +22,12 @@ from .tools.tool import Tool
 from .tools.tracer import Tracer
 
 TOOLS = {
-    tool.name: tool for tool in (Tracer, Editor, Proposer, Reviewer, LayerPainter, RegionPainter)
+    tool.name: tool
+    for tool in (Tracer, Editor, Proposer, Reviewer, Learner, LayerPainter, RegionPainter)
+}
+_DEFAULTS_OF_VERSION_1 = {
+    Tracer.name: EMSettings(boundary="dark"),
+    Editor.name: EditSettings(boundary="edge"),
 }
 
 
@@ -57,6 +64,8 @@ def replay(path: Path | str, image: Any, labels: Any = None) -> Document:
         elif name == CANCELLED:
             restore(doc, logged)
         else:
+            if manifest["version"] == 1 and name in _DEFAULTS_OF_VERSION_1:
+                doc.state.setdefault(type(old := _DEFAULTS_OF_VERSION_1[name]), old)
             tools[name] = tools.get(name) or TOOLS[name](doc)
             tools[name].gestures()[gesture](tools[name], *arguments, **keywords)
     doc.scheduler.wait()

@@ -29,7 +29,7 @@ from .journal import Journal
 from .lengths import in_same_pixels
 from .records import Followed, ObjectState, Record
 from .sparse import SparseArray
-from .state import CURRENT, HIGHEST, LAST_PROPOSED, TO_FOLLOW, Key
+from .state import CURRENT, HIGHEST, LAST_PROPOSED, REJECTED, TO_FOLLOW, Key
 
 Filled = Iterable[Block] | None
 """The blocks that may hold labels, if known."""
@@ -98,7 +98,7 @@ class Document:
         if filled is None:
             filled = () if labels is None else filled_blocks(labels, blocks)
         self.label_index = LabelIndex(lambda box: self.labels[box], blocks, filled)
-        for key in (CURRENT, HIGHEST, TO_FOLLOW, LAST_PROPOSED):
+        for key in (CURRENT, HIGHEST, TO_FOLLOW, LAST_PROPOSED, REJECTED):
             self.state.pop(key, None)
         if labels is not None:
             job = Job(self.label_index.table, self._counted, replaceable=False, dispensable=True)

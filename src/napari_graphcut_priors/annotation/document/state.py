@@ -61,7 +61,23 @@ TO_FOLLOW: Key[tuple[Run, ...]] = Key("to follow", tuple[Run, ...], ())
 LAST_PROPOSED: Key[Proposed | None] = Key("last proposed", Proposed | None, None)
 ANSWERS: Key[tuple[SavedAnswer, ...]] = Key("answers", tuple[SavedAnswer, ...], ())
 
-SAVED_KEYS: tuple[Key[Any], ...] = (CURRENT, HIGHEST, TO_FOLLOW, LAST_PROPOSED, ANSWERS)
+PackedMask = tuple[tuple[int, ...], tuple[int, ...], str]
+"""A box's starts and stops, and a mask over it, as `Patch.packed` gives them."""
+
+MODEL: Key[bytes | None] = Key("model", bytes | None, None)
+"""As in a model file."""
+TAUGHT: Key[int] = Key("taught", int, 0)
+"""The count of accepted objects and rejections when the model was last learnt or reset."""
+PAUSED: Key[bool] = Key("learning paused", bool, False)
+REJECTED: Key[tuple[PackedMask, ...]] = Key("rejected", tuple[PackedMask, ...], ())
+"""What the user has lately deleted or trimmed off."""
+REJECTIONS: Key[int] = Key("rejections", int, 0)
+"""How many gestures did so."""
+
+SAVED_KEYS: tuple[Key[Any], ...] = (
+    *(CURRENT, HIGHEST, TO_FOLLOW, LAST_PROPOSED, ANSWERS),
+    *(MODEL, TAUGHT, PAUSED, REJECTED, REJECTIONS),
+)
 
 SAVED_SETTINGS: dict[type[Settings], str] = {
     EMSettings: "EMSettings",

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...base.boxes import Box
+from ...base.boxes import Box, around
 from ...base.planes import Position, crosses, free_axes, lift_points
 from ...methods.common.result import Patch
 
-ERASER, OBJECT_INK, BACKGROUND_INK, SPLIT_INK, TAKE_INK = range(5)
+ERASER, OBJECT_INK, BACKGROUND_INK, SPLIT_INK, TAKE_INK, BOX_INK = range(6)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +36,15 @@ class Stroke:
             yield position, self.points[here][:, free_axes(position)], self.inks[here]
 
 
+def box_stroke(corners: np.ndarray, position: Position) -> Stroke:
+    """The sides of the box between two opposite `corners`, which are in the plane's own axes."""
+    rows, columns = (np.arange(ends.min(), ends.max() + 1) for ends in corners.T)
+    sides = [(rows, columns[[0, -1]]), (rows[[0, -1]], columns)]
+    points = np.vstack([np.stack(np.meshgrid(*side), axis=-1).reshape(-1, 2) for side in sides])
+    inks = np.full(len(points), BOX_INK, np.uint8)
+    return Stroke(lift_points(points, position), inks, tuple(free_axes(position)))
+
+
 @dataclass(frozen=True, eq=False)
 class PlaneStrokes:
     """One object's strokes on one plane. Its outline there follows from them and `base`."""
@@ -51,6 +60,9 @@ class PlaneStrokes:
     """The outline that the strokes correct, in the whole array's axes, if there was one."""
     followed: tuple[float, int] | None = None
     """The confidence and direction of `base`, if it was propagated."""
+    boundary: str | None = None
+    """What bounds the outline, if it was made anew: a kind of boundary, or "model"."""
+    doubtful: bool = False
 
     @classmethod
     def blank(cls, position: Position) -> "PlaneStrokes":
@@ -63,12 +75,22 @@ class PlaneStrokes:
         return self.points.nbytes + self.inks.nbytes + (self.base.mask.nbytes if self.base else 0)
 
     def painted(self, points: np.ndarray, inks: np.ndarray) -> "PlaneStrokes":
-        """With new paint on top; the latest paint on a pixel counts."""
+        """With new paint on top; the latest paint on a pixel counts. There is one box."""
+        if BOX_INK in inks and BOX_INK in self.inks:
+            rest = self.inks != BOX_INK
+            return replace(self, points=self.points[rest], inks=self.inks[rest]).painted(
+                points, inks
+            )
         points, inks = np.vstack([self.points, points])[::-1], np.append(self.inks, inks)[::-1]
         flat = np.ravel_multi_index(tuple(points.T), points.max(axis=0, initial=0) + 1)
         top = np.unique(flat, return_index=True)[1]
         top = top[inks[top] != ERASER]
         return replace(self, points=points[top], inks=inks[top].astype(np.uint8), solved=False)
+
+    @property
+    def frame(self) -> Box | None:
+        """The box that the user has dragged around the object, in the plane's own axes."""
+        return around(self.points[self.inks == BOX_INK]) if BOX_INK in self.inks else None
 
     @property
     def says_absent(self) -> bool:

@@ -37,6 +37,10 @@ def revision(path: Path) -> str | None:
     return None
 
 
+def attachment_name(content: bytes) -> str:
+    return f"attachment-{hashlib.sha256(content).hexdigest()[:16]}.bin"
+
+
 def read_manifest(path: Path) -> dict[str, Any]:
     """In today's format."""
     found = [path / name for name in (MANIFEST, SPARE_MANIFEST) if (path / name).is_file()]
@@ -169,7 +173,9 @@ def _attached(path: Path, value: Any) -> Any:
     """JSON values, with the `bytes` that they refer to."""
     match value:
         case {"attachment": str(name)}:
-            return (path / Path(name).name).read_bytes()
+            if attachment_name(content := (path / Path(name).name).read_bytes()) != name:
+                raise ValueError(f"{name} is damaged.")
+            return content
         case dict():
             return {key: _attached(path, part) for key, part in value.items()}
         case list():

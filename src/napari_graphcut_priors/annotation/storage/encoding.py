@@ -88,6 +88,8 @@ def encode_object(entry: ObjectState) -> dict[str, Any]:
                 "solved": plane.solved,
                 "base": plane.base and plane.base.packed(),
                 "followed": plane.followed,
+                "boundary": plane.boundary,
+                "doubtful": plane.doubtful,
             }
             for plane in record.strokes
         ],
@@ -118,6 +120,5 @@ def _strokes(saved: dict[str, Any]) -> PlaneStrokes:
     places = tuple(boxes.between(*corners) for corners in saved["boxes"])
     base = Patch.unpacked(*saved["base"]) if saved.get("base") else None
     followed = tuple(saved.get("followed") or ()) or None
-    return PlaneStrokes(
-        tuple(saved["plane"]), points, inks, places, saved["solved"], base, followed
-    )
+    rest = saved["solved"], base, followed, saved.get("boundary"), saved.get("doubtful", False)
+    return PlaneStrokes(tuple(saved["plane"]), points, inks, places, *rest)

@@ -19,6 +19,11 @@ def upgrade_manifest(manifest: dict[str, Any]) -> dict[str, Any]:
     settings = {name: _settings(name, values) for name, values in manifest["settings"].items()}
     if edits := settings.get("EditSettings"):  # one panel now shows these for both
         settings.setdefault("EMSettings", {name: edits[name] for name in _SHARED})
+    if manifest["kind"] == "objects":  # the defaults of its two panels, where it relied on them
+        settings.setdefault("EditSettings", {"boundary": "edge"})
+        settings.setdefault(
+            "EMSettings", {"boundary": "dark" if manifest["began blank"] else "edge"}
+        )
     return manifest | {
         "kind": _KINDS.get(manifest["kind"], manifest["kind"]),
         "image": _image(manifest),

@@ -1,6 +1,5 @@
 """Writing an annotation's folder, so that it holds one whole save whatever happens."""
 
-import hashlib
 import json
 import os
 import shutil
@@ -20,7 +19,15 @@ from ..document.gestures import Gesture
 from ..document.image import Image
 from ..document.records import ObjectState
 from . import encoding
-from .archive import FORMAT, MANIFEST, SPARE_MANIFEST, VERSION, read_manifest, revision
+from .archive import (
+    FORMAT,
+    MANIFEST,
+    SPARE_MANIFEST,
+    VERSION,
+    attachment_name,
+    read_manifest,
+    revision,
+)
 
 _PER_FILE = 64
 _OWN = ("labels-", "objects-", "gestures-", "attachment-")
@@ -102,7 +109,7 @@ class Writer:
         for block, values in blocks:
             side = 1 - self._sides.get(block, 1)
             if filled := values.any():
-                array[side, *self._blocks.box(block)] = values
+                array[(slice(side, side + 1), *self._blocks.box(block))] = values[None]
                 with self._chunk(side, block).open("rb+") as file:
                     os.fsync(file)
             self._staged[block] = side if filled else None
@@ -147,7 +154,7 @@ class Writer:
         def plain(value: Any) -> Any:
             if not isinstance(value, bytes):
                 return value.tolist()
-            files.add(attachment := f"attachment-{hashlib.sha256(value).hexdigest()[:16]}.bin")
+            files.add(attachment := attachment_name(value))
             if not (self.path / attachment).exists():
                 with replacing(self.path / attachment) as partial:
                     partial.write_bytes(value)

@@ -13,11 +13,12 @@ from ...base.masks import among
 from ...base.planes import Plane, Position, extent, free_axes
 from ...methods.cells.api import segment_em
 from ...methods.common.marks import Marks
-from ...methods.common.result import Patch
-from ...methods.common.settings import EditSettings, EMSettings, Settings
+from ...methods.common.result import Patch, Result
+from ...methods.common.settings import EditSettings, EMSettings, Settings, TissueSettings
 from ...methods.edit.api import edit
 from ...methods.propagate.sweep import pieces, united
 from ..document.document import Document
+from ..document.learnt import note_rejected, with_model
 from ..document.strokes import Stroke
 from .scheduler import Job
 
@@ -44,13 +45,13 @@ def repair_settings(doc: Document) -> EditSettings:
 
 def tissue_arguments(doc: Document, position: Position) -> dict[str, Any]:
     """The image and what the user has said about its membranes, for `segment_all` and `review`."""
-    tissue = doc.settings(EMSettings).in_common()
+    tissue = with_model(doc, TissueSettings(**doc.settings(EMSettings).in_common()))
     return doc.image.arguments(position) | {k: v for k, v in tissue.items() if k != "reach"}
 
 
-def outline_of(doc: Document, position: Position, marks: Marks, **arguments: Any) -> list[Patch]:
+def outline_of(doc: Document, position: Position, marks: Marks | None, **arguments: Any) -> Result:
     """The panel's call of `segment_em`. Marks and patches are in the plane's own axes."""
-    return segment_em(**doc.image.arguments(position), seeds=marks, **arguments).patches
+    return segment_em(**doc.image.arguments(position), seeds=marks, **arguments)
 
 
 def profile_of(doc: Document, label: int, position: Position, labels: Any = None) -> Patch | None:
@@ -79,7 +80,7 @@ def edited(
     cancel: Cancel,
 ) -> list[Patch]:
     """The panel's call of `edit`. All is in the free axes of `position`."""
-    arguments = doc.image.arguments(position) | settings.in_effect()
+    arguments = doc.image.arguments(position) | with_model(doc, settings)
     return edit(**arguments, labels=labels, strokes=marks, locked=locked, cancel=cancel).patches
 
 
@@ -112,7 +113,8 @@ def whole_pieces(
         central = np.linalg.norm(dab - middle, axis=1).min() < _CENTRAL * np.sqrt(area / np.pi)
         if (central or len(parts) > 1) and depth[trim].max() > depth.max() / 2:
             click = Marks(dab + boxes.starts(piece.box))
-            found = outline_of(doc, position, click, cancel=cancel, **settings.in_common())
+            tissue = with_model(doc, TissueSettings(**settings.in_common()))
+            found = outline_of(doc, position, click, cancel=cancel, **tissue).patches
             if (_covered(found, piece.box) & piece.mask).sum() > _FILLS * area:
                 gone.append(piece)
     return [piece._replace(label=0) for piece in gone]
@@ -194,6 +196,7 @@ def correct(
         with doc.step():
             before(patches)
             write(patches)
+            note_rejected(doc, (patch for patch in patches if patch.label == 0))
         if found is None:
             doc.notice.emit("That object is accepted, and so locked. Pick it with U to change it.")
         doc.corrected.emit(patches)

@@ -14,6 +14,7 @@ from ...methods.common.settings import EditSettings, Settings
 from ...methods.edit.api import edit
 from ...methods.propagate.sweep import pieces
 from ..document.document import Document
+from ..document.learnt import note_rejected
 from ..document.records import Record
 from ..document.state import CURRENT
 from ..document.strokes import BACKGROUND_INK, OBJECT_INK, SPLIT_INK, TAKE_INK, Stroke
@@ -83,7 +84,9 @@ class Editor(Tool):
 
     @gesture("delete")
     def delete(self, *labels: int) -> None:
-        self.scheduler.queue(lambda: self._relabel(list(labels), 0), after_result=True)
+        self.scheduler.queue(
+            lambda: self._relabel(list(labels), 0, rejects=True), after_result=True
+        )
 
     @gesture("remove_profile")
     def remove_profile(self, label: int, position: Position, point: tuple[int, ...] = ()) -> None:
@@ -98,6 +101,7 @@ class Editor(Tool):
             with doc.step():
                 for part in gone:
                     doc.write(part._replace(label=0), only_over=label)
+                note_rejected(doc, gone)
                 if (
                     len(gone) == len(parts)
                     and self.document.image.followed_axis(position) is not None
@@ -188,7 +192,7 @@ class Editor(Tool):
         if self.picked in old:
             doc.set(CURRENT, new or None)
 
-    def _relabel(self, old: list[int], new: int) -> None:
+    def _relabel(self, old: list[int], new: int, rejects: bool = False) -> None:
         doc, ids = self.document, np.array(old, np.uint64)
         doc.drop_preview()
 
@@ -204,6 +208,7 @@ class Editor(Tool):
                 for patch in patches:
                     doc.write(patch)
                 self._absorbed(old, new)
+                note_rejected(doc, patches if rejects else ())
             doc.corrected.emit(patches)
 
         self.scheduler.start(Job(compute, apply, replaceable=False))

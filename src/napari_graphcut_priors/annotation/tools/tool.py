@@ -93,6 +93,9 @@ class Tool(ABC):
         """For a job to call."""
         self.scheduler.report(cancel, lambda: self.scheduler.progressed.emit(done, total))
 
+    def close(self) -> None:  # noqa: B027
+        """Stop what it does in the background."""
+
     def cancel(self) -> None:
         """Stop the present job. What it has shown so far stays."""
         self.scheduler.stop()

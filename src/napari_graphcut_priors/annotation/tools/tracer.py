@@ -14,10 +14,12 @@ from ...methods.common.result import Patch, Result
 from ...methods.common.settings import EditSettings, EMSettings
 from ...methods.propagate.api import propagate
 from ..document.document import Document
+from ..document.learnt import with_model
 from ..document.records import Followed
 from ..document.state import CURRENT, HIGHEST, Direction
 from ..document.strokes import (
     BACKGROUND_INK,
+    BOX_INK,
     OBJECT_INK,
     SPLIT_INK,
     TAKE_INK,
@@ -35,10 +37,12 @@ from .correction import (
     whole_pieces,
     with_shared,
 )
+from .learner import Learner
 from .scheduler import Job
 from .tool import Tool, gesture
 
-Outlines = list[tuple[PlaneStrokes, list[Patch]]]
+Outline = tuple[PlaneStrokes, list[Patch]]
+Outlines = list[Outline]
 
 
 class Tracer(Tool):
@@ -52,6 +56,7 @@ class Tracer(Tool):
         super().__init__(document)
         self.editor = editor.Editor(document)
         self.tracker = self.editor.tracker
+        self.learner = Learner(document)
         self.accepts_each_click = False
         document.settlers.append(self._settle)
 
@@ -59,11 +64,11 @@ class Tracer(Tool):
         return self.document.committed_record(self.document.current).strokes
 
     def paint(self, stroke: Stroke) -> None:
-        if (highest := stroke.inks.max()) > TAKE_INK:
+        if (highest := stroke.inks.max()) > BOX_INK:
             raise ValueError(f"Label {highest} is none of this panel's brushes. Press G for one.")
         if _is_repair(stroke):
             self.editor.paint(stroke)
-        elif self.accepts_each_click and (stroke.inks == OBJECT_INK).all():
+        elif self.accepts_each_click and np.isin(stroke.inks, (OBJECT_INK, BOX_INK)).all():
             self.click(stroke)
         else:
             self.trace(stroke)
@@ -80,12 +85,16 @@ class Tracer(Tool):
 
     @gesture("click")
     def click(self, stroke: Stroke) -> None:
-        """As `trace`, but it accepts the object that it begins, or the proposal that it lies in."""
+        """As `trace`, but it accepts the object that it begins, or the proposal that it lies in.
+
+        A doubtful outline is flagged instead.
+        """
 
         def apply(outlines: Outlines) -> None:
             with doc.step():
                 self._write(outlines)
-                doc.update(doc.current, status="done")
+                doubtful = any(drawn.doubtful for drawn, _ in outlines)
+                doc.update(doc.current, status="flagged" if doubtful else "done")
                 doc.set(CURRENT, None)
 
         def command() -> None:
@@ -130,6 +139,9 @@ class Tracer(Tool):
     def cancel(self) -> None:
         super().cancel()
         self.tracker.give_up()
+
+    def close(self) -> None:
+        self.learner.close()
 
     @gesture("keep_followed")
     def keep_followed(self, *planes: Position) -> None:
@@ -188,7 +200,7 @@ class Tracer(Tool):
     def _starts_on_an_object(self, stroke: Stroke) -> bool:
         """With no current object, such a stroke corrects the one that is there."""
         doc = self.document
-        if doc.current != doc.new_id:
+        if doc.current != doc.new_id or BOX_INK in stroke.inks:
             return False
         under = values_at(doc.committed(), stroke.points)
         return bool(under.any() if BACKGROUND_INK in stroke.inks else under[0])
@@ -212,6 +224,9 @@ class Tracer(Tool):
         for position, points, inks in stroke.by_plane():
             under = values_at(doc.labels, lift_points(points, position))
             void = (inks == OBJECT_INK) & (under != 0) & (under != doc.current)
+            if BOX_INK in inks:  # its sides may cross other objects, if there is room within
+                under = Plane(doc.labels, position)[boxes.around(points)].ravel()
+                void[:] = ((under != 0) & (under != doc.current)).all()
             if void.all():
                 doc.notice.emit(
                     f"That is object {under[0]}. Point at it and press U to pick it, "
@@ -259,25 +274,31 @@ class Tracer(Tool):
         replaceable: bool = True,
     ) -> None:
         doc = self.document
-        label, settings, repairs = doc.current, doc.settings(EMSettings), repair_settings(doc)
+        label, repairs = doc.current, repair_settings(doc)
+        settings = with_model(doc, doc.settings(EMSettings))
         locked = doc.committed(lambda values: (values != 0) & (values != label))
 
-        def outline(drawn: PlaneStrokes, cancel: Callable[[], bool]) -> list[Patch]:
-            at, walls = drawn.position, Plane(locked, drawn.position)
-            marks = Marks(drawn.points, drawn.inks == OBJECT_INK) if len(drawn.points) else None
-            if marks is None:
-                return [drawn.base] if drawn.base else []
+        def outline(drawn: PlaneStrokes, cancel: Callable[[], bool]) -> Outline:
+            at, walls, frame = drawn.position, Plane(locked, drawn.position), drawn.frame
+            drawn, dabs = replace(drawn, boundary=None, doubtful=False), drawn.inks != BOX_INK
+            marks = (
+                Marks(drawn.points[dabs], drawn.inks[dabs] == OBJECT_INK) if dabs.any() else None
+            )
             found = []
-            if drawn.base:
+            if frame or (OBJECT_INK in drawn.inks and not drawn.base):
+                given = {"boxes": frame and {1: frame}, "locked": walls, "cancel": cancel}
+                result = outline_of(doc, at, marks, **given, **settings)
+                boundary = "model" if "model" in settings else result.boundary.get(1)
+                drawn = replace(drawn, boundary=boundary, doubtful=bool(result.doubtful))
+                found = result.patches
+            elif drawn.base and marks is None:
+                return drawn, [drawn.base]
+            elif drawn.base and marks is not None:
                 found = _corrected(doc, at, flat(drawn.base, at), marks, walls, repairs, cancel)
-            elif OBJECT_INK in drawn.inks:
-                found = outline_of(
-                    doc, at, marks, locked=walls, cancel=cancel, **settings.in_effect()
-                )
-            return [patch.lifted(at)._replace(label=label) for patch in found]
+            return drawn, [patch.lifted(at)._replace(label=label) for patch in found]
 
         def compute(cancel: Callable[[], bool]) -> Outlines:
-            return [(drawn, outline(drawn, cancel)) for drawn in planes]
+            return [outline(drawn, cancel) for drawn in planes]
 
         if planes:  # settling starts it again only if the strokes are stored
             stored = all(drawn in self.visible_strokes() for drawn in planes)
@@ -339,4 +360,5 @@ def exercise() -> None:
     radius = np.hypot(*np.indices((48, 48)) - 24)
     stack = np.array([np.where(abs(radius - 14) < 2, 40, 200)] * 2)
     propagate(stack, segment_em(stack, Marks([(0, 24, 24), (0, 2, 2)], [1, 0])))
+    segment_em(stack[0], boxes={1: np.s_[8:40, 8:40]}, boundary="texture")
     editor.exercise()

@@ -18,6 +18,7 @@ from ...methods.propagate.api import Keys, follower_for, key_outlines, reachable
 from ...methods.propagate.sweep import Found
 from ..document.cancelling import log_cancel
 from ..document.document import Document
+from ..document.learnt import with_model
 from ..document.records import Followed
 from ..document.state import CURRENT, TO_FOLLOW, Direction, Run
 from ..document.strokes import BACKGROUND_INK, PlaneStrokes
@@ -148,7 +149,8 @@ class Tracker:
         earlier = {label: self._followed(label, run) for label in travelling}
         absent = {label: self._absent(label, run) for label in travelling}
         own = PropagateSettings(direction=run.direction, max_slices=run.max_slices)
-        settings = PropagateSettings(**with_shared(own, doc.settings(EMSettings)).in_effect())
+        given = with_model(doc, with_shared(own, doc.settings(EMSettings)))
+        model, settings = given.pop("model", None), PropagateSettings(**given)
         arguments, axis = doc.image.arguments(volume), free_axes(volume).index(run.axis)
 
         def compute(cancel: Callable[[], bool]) -> list[Stop]:
@@ -157,7 +159,7 @@ class Tracker:
                 if run.to_next_key:
                     return []
                 raise ValueError("Outline an object first, or pick one with U.")
-            picture, size = read_picture(boundary=settings.boundary, **arguments)
+            picture, size = read_picture(boundary=settings.boundary, model=model, **arguments)
             walls = _without_followed(Plane(doc.labels, volume), keys, axis)
             follower = follower_for(picture, size, axis, [(walls, True)], keys, settings)
             known = [z for outlines in keys.values() for z in outlines]

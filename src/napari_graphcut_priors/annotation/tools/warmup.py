@@ -4,10 +4,14 @@ import gc
 import subprocess
 import sys
 import threading
+from collections.abc import Callable
 from functools import cache
 from importlib import import_module
+from typing import TypeVar
 
 from numba.core import event
+
+T = TypeVar("T")
 
 
 class _NotCached(BaseException):
@@ -40,15 +44,25 @@ def make_room() -> None:
 
 @cache
 def warm_up(module: str) -> None:
-    """Call the `exercise` of a tool's module, which uses each kernel that the tool does.
+    """Call the `exercise` of a tool's module, which uses each kernel that the tool does."""
+    compiled_elsewhere(sys.modules[module].exercise, module)
 
-    That loads them from disk. Compiling holds the GIL, so a child process does that.
+
+def compiled_elsewhere(task: Callable[[], T], module: str) -> T:
+    """Run `task`, with kernels from numba's cache on disk.
+
+    Compiling holds the GIL, so if one is missing, a child process runs the module's `exercise`.
     """
-    exercise = sys.modules[module].exercise
     try:
         with event.install_listener("numba:compile", _Refusal()):
-            exercise()
+            return task()
     except _NotCached:
-        code = f"from {module} import exercise; exercise()"
-        subprocess.run([sys.executable, "-c", code], check=False)
-        exercise()
+        _exercise_in_child(module)
+        return task()
+
+
+@cache
+def _exercise_in_child(module: str) -> None:
+    subprocess.run(
+        [sys.executable, "-c", f"from {module} import exercise; exercise()"], check=False
+    )

@@ -26,8 +26,10 @@ from ...base.planes import Position, extent, free_axes, lift_points
 from ...methods.common.settings import EditSettings
 from ...methods.dense.settings import DenseSettings
 from ..controls.forms import SettingsForm
+from ..controls.learning import LearningControls
 from ..controls.parts import side_by_side
 from ..controls.steering import Steering
+from ..viewer.box_drag import drag_boxes
 from ..viewer.napari_layers import on_one_grid, to_data
 from ..viewer.object_view import ObjectView, described
 from ..viewer.surfaces import Surfaces
@@ -39,6 +41,14 @@ from .review import ReviewPage
 
 _DAB = np.argwhere(np.hypot(*np.indices((5, 5)) - 2) <= 2) - 2
 """What a key paints at the pointer."""
+_BOUNDS = {
+    "dark": ", within dark lines",
+    "bright": ", within bright lines",
+    "edge": ", within a step in brightness",
+    "texture": ", by its texture",
+    "model": ", by the model",
+}
+_IN_DOUBT = "drag a box around it (Shift+B), or dab on a leak with the background brush."
 
 
 class ObjectsPanel(Panel[Tracer]):
@@ -103,17 +113,21 @@ class ObjectsPanel(Panel[Tracer]):
         return button
 
     def _add_outlining(self) -> None:
-        self._each_click = False
+        self._each_click, self.learning = False, LearningControls(self)
         clicks = "Each click outlines a new object and accepts it."
         alone = "Hide all objects but the current one."
         surfaces = "Show the selected objects, or the current one, as surfaces; and go back."
         self.outline_tab = self.tab(
             "Outline",
-            [self.toggle("Accept each click", clicks, self._accept_each_click, Key.EACH_CLICK)],
+            [
+                self.button("Box", "Drag a box around an object.", self.drag_box, Key.BOX),
+                self.toggle("Accept each click", clicks, self._accept_each_click, Key.EACH_CLICK),
+            ],
             [
                 self.toggle("Alone", alone, self.view.show_alone, Key.ALONE),
                 self.button("In 3D", surfaces, self.show_surfaces, Key.SURFACES),
             ],
+            [self.learning],
         )
 
     def _add_following(self) -> None:
@@ -175,6 +189,10 @@ class ObjectsPanel(Panel[Tracer]):
     def clear(self) -> None:
         self.tool.clear()
         self.paint_with(OBJECT_INK)
+
+    def drag_box(self) -> None:
+        drag_boxes(self._workspace, lambda: self._each_click, self.say)
+        self.say("Drag a box around the object.")
 
     def pick(self) -> None:
         self.at_pointer(lambda: self.picked(self._workspace.label_under_cursor()), "pick")
@@ -297,6 +315,9 @@ class ObjectsPanel(Panel[Tracer]):
 
     # The panel
 
+    def attached(self) -> None:
+        self.learning.watch()
+
     def refresh(self) -> None:
         self.tool.accepts_each_click = self._each_click
         self.repair_form.show(self.tool.document.settings(EditSettings))
@@ -309,10 +330,28 @@ class ObjectsPanel(Panel[Tracer]):
             return self.review.text
         if label := doc.get(CURRENT):
             name = described(doc, label).removesuffix(", current").removeprefix("object")
-            return f"Object{name}: paint to add or remove a part, then accept it. Ctrl+Z undoes."
+            bounds, doubtful = self._verdict(label)
+            if doubtful:
+                return f"Object{name}{bounds}, is doubtful: {_IN_DOUBT}"
+            return f"Object{name}{bounds}: paint to add or remove a part, then accept it."
+        bounds, doubtful = self._verdict(last := doc.current - 1)
+        if doubtful and doc.record(last).status == "flagged":
+            return (
+                f"Object {last}{bounds}, is doubtful, and was flagged. Pick it with U to mend it."
+            )
+        if bounds and self._each_click:
+            return f"Object {last}{bounds}, is accepted. Dab inside the next."
         return (
             f"Object {doc.current}: dab inside it. A stroke that starts in another corrects that."
         )
+
+    def _verdict(self, label: int) -> tuple[str, bool]:
+        """What bounds an object's outline, as part of a sentence, and whether it is doubtful."""
+        strokes = [s for s in self.tool.document.record(label).strokes if s.solved]
+        shown = [s for s in strokes if s.position == self._plane] or strokes
+        if not shown:
+            return "", False
+        return _BOUNDS.get(shown[-1].boundary or "", ""), shown[-1].doubtful
 
     def showEvent(self, event: Any) -> None:
         self.tabs.setFixedHeight(self.tabs.sizeHint().height())  # whichever page is shown

@@ -133,6 +133,9 @@ class Panel(QWidget, Generic[T]):
     def refresh(self) -> None:
         """Called after each change to the annotation."""
 
+    def attached(self) -> None:
+        """Called when the panel has another workspace, or none."""
+
     def button(self, text: str, tooltip: str, action: Callable[[], None], key: str = "") -> Any:
         """A button whose action runs only when there is a workspace."""
         caption = f"{text} ({spelled(key, short=True)})" if key else text
@@ -316,6 +319,7 @@ class Panel(QWidget, Generic[T]):
             self._release()
             self.objects.objects.clear()
         self.workspace, self._message, self._busy = workspace, "", False
+        self.attached()
         if workspace is not None:
             workspace.canvas.layer.name = f"{self.layer_name} strokes"
             self.activate()

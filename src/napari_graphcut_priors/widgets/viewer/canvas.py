@@ -11,6 +11,7 @@ from psygnal import Signal
 from ...annotation.document.document import blank
 from ...annotation.document.strokes import (
     BACKGROUND_INK,
+    BOX_INK,
     OBJECT_INK,
     SPLIT_INK,
     TAKE_INK,
@@ -27,6 +28,7 @@ INK_COLOURS = {
     BACKGROUND_INK: "#00a2ff",
     SPLIT_INK: "#ff6ec7",
     TAKE_INK: "#5fd35f",
+    BOX_INK: "#ffd400",
 }
 HIGHLIGHT_INK = 255
 

@@ -120,7 +120,7 @@ class Workspace:
         self._bell = _Bell(self._life, doc.scheduler.pump)
         doc.scheduler.wake = self._bell.rung.emit
 
-        self.canvas = Canvas(doc.shape, image, self._on_drag, self._on_release)
+        self.canvas = Canvas(doc.shape, image, self._on_drag, self.take_stroke)
         setattr(self.canvas.layer, _CANVAS, True)
         # napari may be about to do the same to each layer, or to put a layer back.
         self._place_later = delayed(self._life, 0, self._place_like_image)
@@ -168,6 +168,8 @@ class Workspace:
         """Finish the work, save it, and let go of everything."""
         self.tool = None
         self.closed.emit()
+        for tool in self._tools.values():
+            tool.close()
         self._listening.clear()
         self._of_image.clear()
         for timer in self._life.findChildren(QTimer):
@@ -308,7 +310,7 @@ class Workspace:
         except ValueError:
             return  # reported on release
 
-    def _on_release(self, stroke: Stroke) -> None:
+    def take_stroke(self, stroke: Stroke) -> None:
         scheduler = self.document.scheduler
         self.painted.emit()
         try:
@@ -350,7 +352,11 @@ class Workspace:
                 strokes.append(
                     PlaneStrokes(position, points, np.full(len(points), HIGHLIGHT_INK, np.uint8))
                 )
-        self._highlight = tuple(strokes)
+        self.sketch(tuple(strokes))
+
+    def sketch(self, strokes: tuple[PlaneStrokes, ...]) -> None:
+        """Show these too, until the next sketch."""
+        self._highlight = strokes
         self._show_strokes()
 
     def _redraw(self, box: Box) -> None:
