@@ -127,6 +127,14 @@ def test_a_geometry_survives_every_output(name, orientation):
     assert opened(name, select={"Z": 2}).geometry.coincides(geometry.part([1, 2]))
 
 
+def test_several_positions_fit_a_plain_tiff_only():
+    labels, geometry = STACK.reshape(3, 2, 20, 30), Geometry.plain("TRYX")
+    files.write_image(Path("a.tif"), labels, geometry)
+    assert np.array_equal(opened("a.tif", select={"R": 1}).array, labels[:, 1])
+    with pytest.raises(ValueError, match=r"Name the output \.tif"):
+        files.write_image(Path("a.zarr"), labels, geometry)
+
+
 def test_other_programs_can_read_the_origin():
     geometry = Geometry.of("ZYX", (2, 0.5, 0.5), ["um"] * 3, (10, 200, 300))
     for name in ("a.zarr", "a.ome.tif"):

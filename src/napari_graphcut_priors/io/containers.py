@@ -91,6 +91,19 @@ def _images(node: Any, name: str = "") -> Iterator[tuple[str, Any]]:
         yield name, node
 
 
+def contents(node: Any, path: Path) -> Iterator[list[Path]]:
+    """For each image in an HDF5 or a Zarr, the paths of its levels, finest first."""
+    pyramids = _ome(node).get("multiscales")
+    if pyramids:
+        yield [path / level["path"] for level in pyramids[0]["datasets"]]
+    if hasattr(node, "shape"):
+        yield from ([path] for _ in _images(node))
+    else:
+        for key in sorted(node.keys()):
+            if not pyramids or key == "labels":
+                yield from contents(node[key], path / key)
+
+
 def _only_image(node: Any, path: Path) -> Any:
     found = dict(islice(_images(node), 12))
     if not found:

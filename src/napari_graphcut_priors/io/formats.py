@@ -15,7 +15,7 @@ from ..base.memory import SMALLER, require
 from ..base.stored import filled_blocks
 from ..image.geometry import Geometry
 from .arrays import Index, LazyArray
-from .containers import is_zarr, read_hdf5, read_zarr
+from .containers import contents, is_zarr, read_hdf5, read_zarr
 from .folders import read_folder
 from .image import StoredImage
 from .tiff import read_tiff
@@ -67,6 +67,18 @@ def read_stored(path: Path, is_labels: bool, position: int | None = None) -> Sto
 
     shape, filled = tuple(map(int, source.shape)), partial(filled_blocks, source)
     return replace(stored, array=LazyArray(shape, np.dtype(source.dtype), read, filled))
+
+
+def images_in(path: Path) -> Iterator[list[Path]]:
+    """For each image that a file holds, the paths of its levels, finest first."""
+    with _naming(path):
+        if has_suffix(path, HDF5):
+            with extra("h5py").File(path, "r") as file:
+                yield from contents(file, path)
+        elif is_zarr(path):
+            yield from contents(extra("zarr").open(path, mode="r"), path)
+        else:
+            yield [path]
 
 
 def geometry_in_header(path: Path, shape: tuple[int, ...]) -> Geometry | None:

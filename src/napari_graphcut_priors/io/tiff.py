@@ -5,6 +5,7 @@ import logging
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -50,7 +51,10 @@ def read_tiff(path: Path, is_labels: bool, lazy_from: int, position: int | None)
         palette = page.colormap if page.photometric == tifffile.PHOTOMETRIC.PALETTE else None
         if not (palette is None or is_labels or file.is_imagej or _is_ramp(palette)):
             array, axes = _coloured(array, palette.T), axes + "S"
-        return StoredImage(array, axes, _described(file, page, numbers[0]))
+        described = _described(file, page, numbers[0])
+        if "R" in first.axes:  # the origin is that of the first position only
+            described = replace(described, origin=(0.0,) * len(described.axes))
+        return StoredImage(array, axes, described)
 
 
 @contextmanager
@@ -179,7 +183,7 @@ def _to_ome(geometry: Geometry, shape: tuple[int, ...]) -> dict[str, Any]:
 
 
 def write_tiff(path: Path, array: Any, geometry: Geometry, *, must_be_ome: bool) -> None:
-    """As OME-TIFF. That has no 64-bit integers, so those go in a TIFF with the same fields."""
+    """As OME-TIFF. 64-bit ids and other axes than its five go in a TIFF with the same fields."""
     wide = array.dtype.kind in "iu" and array.dtype.itemsize == 8
     if wide and must_be_ome:
         if (array := np.asarray(array[(slice(None),)])).max() >= 2**32:
@@ -191,7 +195,7 @@ def write_tiff(path: Path, array: Any, geometry: Geometry, *, must_be_ome: bool)
         planes if len(array.shape) > 2 else np.asarray(array[(slice(None),)]),
         shape=array.shape,
         dtype=array.dtype,
-        ome=not wide,
+        ome=not wide and set(geometry.axes) <= set("TCZYX"),
         bigtiff=nbytes(array) > 2**32 - 2**25,
         photometric="minisblack",
         compression="zlib",

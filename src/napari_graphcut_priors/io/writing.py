@@ -98,9 +98,10 @@ def write_image(path: Path, array: Any, like: FileImage | Geometry | None = None
             write_nifti(extra("nibabel"), partial, *_fitted(array, geometry, "TZYX"))
         else:
             # Any order of the planes will do, and the image's own lets the two be opened together.
-            own = [axis for axis in dict.fromkeys(geometry.axes) if axis in "TCZ"]
             must_be_ome = has_suffix(path, (".ome.tif", ".ome.tiff"))
-            fitted = _fitted(array, geometry, "".join(own) + "YX")
+            sizes = zip(geometry.axes, array.shape, strict=True)
+            own = [a for a, n in sizes if a in "TCZ" or (a == "R" and n > 1 and not must_be_ome)]
+            fitted = _fitted(array, geometry, "".join(dict.fromkeys(own)) + "YX")
             write_tiff(partial, *fitted, must_be_ome=must_be_ome)
 
 
@@ -111,7 +112,7 @@ def _fitted(array: Any, geometry: Geometry, axes: str) -> tuple[Any, Geometry]:
     if any(array.shape[at] > 1 for at in held):
         raise ValueError(
             f"This format holds the axes {axes} only, and the labels have {geometry.axes} of shape "
-            f"{tuple(array.shape)}. Choose another, or write one position or channel at a time."
+            f"{tuple(array.shape)}. Name the output .tif, or write one position at a time."
         )
     if order == list(range(len(array.shape))):
         return array, geometry

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,8 @@ _ORDER = "RTQZYXS"
 _COLOURS = ("green", "magenta", "cyan", "yellow", "red", "blue")
 _MOST_LAYERS = 16
 """More channels or positions than this get a slider."""
+_LARGEST_PLANE = 8192
+"""Only an image with a longer side is shown as a pyramid, whose labels napari cannot edit."""
 _NAMED_AS_LABELS = re.compile(r"label|mask|seg|object", re.IGNORECASE)
 
 
@@ -33,17 +36,30 @@ def get_reader(path: str | list[str]) -> Callable[[Any], list[LayerData]] | None
 
 
 def read(path: str) -> list[LayerData]:
-    file = Path(path)
+    file, found = Path(path), []
+    images = list(islice(formats.images_in(file), _MOST_LAYERS + 1))
+    if not 0 < len(images) <= _MOST_LAYERS:
+        raise ValueError(f"{file} must hold 1 to {_MOST_LAYERS} images. Open a part of it.")
+    for levels in images:
+        own = levels[0].parent if len(levels) > 1 or levels[0].name.isdecimal() else levels[0]
+        name = " ".join((formats.stem(file), *own.parts[len(file.parts) :]))
+        finest = _positions(levels[0], name)
+        for at, (data, arguments, kind) in enumerate(finest):
+            if len(levels) > 1 and max(data.shape) > _LARGEST_PLANE:
+                data = [data, *(_positions(level, name)[at][0] for level in levels[1:])]
+            found.append((data, arguments, kind))
+    return found
+
+
+def _positions(file: Path, name: str) -> list[LayerData]:
     first = formats.read_stored(file, False, 0)
     count = first.array.shape[0] if first.axes.startswith("R") else 0
     if not 0 < count <= _MOST_LAYERS:
-        return _layers(formats.read_stored(file, False) if count else first, formats.stem(file), {})
+        return _layers(formats.read_stored(file, False) if count else first, name, {})
     return [
         layer
         for at in range(count)  # each position has its own size and place
-        for layer in _layers(
-            formats.read_stored(file, False, at), f"{formats.stem(file)} position {at}", {0: at}
-        )
+        for layer in _layers(formats.read_stored(file, False, at), f"{name} position {at}", {0: at})
     ]
 
 
