@@ -71,6 +71,22 @@ def test_a_view_gets_whole_objects_only_and_the_sure_ones_can_be_accepted():
     assert proposals(doc).tolist() == [k for k in sure if sure[k] < max(sure.values())] != []
 
 
+def test_cancel_leaves_nothing_and_strokes_on_a_proposal_are_kept():
+    tracer = tool_on(IMAGE)
+    tool = Proposer(tracer.document)
+    tool.propose(PLANE)
+    tool.scheduler.alongside(tracer.cancel)
+    assert not labels_of(tool).any()
+    assert not tool.document.history.done
+    tool.propose(PLANE)
+    label = int(labels_of(tool)[20, 20])
+    tool.pick(label)
+    tracer.paint(stroke((20, 20)))
+    tool.pick(None)
+    tool.discard()
+    assert np.unique(labels_of(tool)).tolist() == [0, label]
+
+
 @pytest.fixture
 def flawed():
     """Labels in which two objects are cut in half, and the two ids of each."""

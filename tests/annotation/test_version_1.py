@@ -48,6 +48,11 @@ def test_it_opens_whole(panel, sizes, names, gestures, settings):
     assert any(settings.items() <= values.items() for values in saved)
 
 
+def test_the_one_panel_shows_the_settings_of_edit_labels():
+    shown = gc.load(folder("edit")).settings(gc.EMSettings)
+    assert (shown.boundary, shown.reach) == ("dark", 0.5)
+
+
 @pytest.mark.parametrize("panel", INPUTS)
 def test_it_is_replayed(panel):
     saved, again = gc.load(folder(panel)), gc.replay(folder(panel), *INPUTS[panel])

@@ -12,6 +12,7 @@ from ...base.masks import among, dilated
 from ...base.memory import require
 from ...base.planes import Plane, Position, extent, free_axes, lift
 from ...io.synthetic import em_stack
+from ...methods.common.settings import EMSettings
 from ...methods.dense.api import segment_all
 from ...methods.dense.result import DenseResult
 from ...methods.dense.settings import DenseSettings
@@ -136,9 +137,11 @@ class Proposer(Editor):
         lifted, cached = lift(region, run.position), self._reusable(run, settings)
         places = [boxes.overlap(lifted, doc.blocks.box(b)) for b in doc.blocks.touching(lifted)]
         untouched, image = proposals(doc, untouched=True), doc.image
-        arguments = tissue_arguments(doc, run.position) | settings.model_dump(
-            include={"reach", "outline", "extent"} - ({"extent"} if len(region) == 2 else set())
-        )
+        arguments = tissue_arguments(doc, run.position) | {
+            "reach": settings.reach,
+            "outline": doc.settings(EMSettings).in_effect().get("outline", "auto"),
+            "extent": settings.extent if len(region) == 3 else "auto",
+        }
 
         def compute(cancel: Callable[[], bool]) -> tuple[_Drawn, np.ndarray]:
             ids, _, starts, stops = doc.label_index.table(cancel)
@@ -184,13 +187,14 @@ class Proposer(Editor):
 
 def proposals(doc: Document, untouched: bool = False) -> np.ndarray:
     """The ids of the proposals, or of those that the user has neither changed nor described."""
-    found = [
-        label
-        for label, record in doc.records.items()
-        if record.status == "proposed"
-        and not (untouched and (record.confidence is None or record.name or record.class_name))
-    ]
-    return np.array([k for k in found if not untouched or k != doc.get(CURRENT)], np.uint64)
+    found = [label for label, record in doc.records.items() if record.status == "proposed"]
+    return np.array([k for k in found if not (untouched and _is_touched(doc, k))], np.uint64)
+
+
+def _is_touched(doc: Document, label: int) -> bool:
+    record = doc.record(label)
+    worked_on = record.strokes or doc.followed.get(label) or label == doc.get(CURRENT)
+    return bool(record.confidence is None or record.name or record.class_name or worked_on)
 
 
 def _replaced(values: np.ndarray, old: np.ndarray, run: Proposed) -> np.ndarray:

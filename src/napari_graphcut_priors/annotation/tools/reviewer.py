@@ -145,9 +145,12 @@ class Reviewer(Editor):
                             return session, question
             fresh = _Session(position, (*basis, settings))
             fresh.cancel, fresh.earlier, fresh.highest = cancel, len(answers), doc.new_id - 1
+            # A store that is passed as it is can say which of its chunks are empty.
+            whole = len(free_axes(position)) == len(position)
+            labels = doc.labels if whole else Plane(doc.labels, position)
             fresh.review = review(
                 **arguments,
-                labels=Plane(doc.labels, position),
+                labels=labels,
                 answers=answers,
                 progress=lambda *counts: self.report_progress(fresh.cancel, *counts),
                 cancel=lambda: fresh.cancel(),

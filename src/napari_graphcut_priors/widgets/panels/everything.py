@@ -38,7 +38,7 @@ class EverythingPage:
         self.least.setToolTip("Which proposals Accept all takes.")
         for control in (self.scope, self.slider):
             control.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # keys stay with the image
-        self.form = SettingsForm(DenseSettings, self._on_settings, only=["extent", "outline"])
+        self.form = SettingsForm(DenseSettings, self._on_settings, only=["extent"])
         label = "Propose an outline for every object that has none."
         self.rows: list[list[Any]] = [
             [panel.button("Label all", label, self.propose, Key.EVERYTHING), self.scope],

@@ -302,6 +302,7 @@ class ObjectsPanel(Panel[Tracer]):
 
     def _classify_selected(self) -> None:
         self.tool.describe(*self._selected(), class_name=self.class_name.text().strip())
+        self.class_name.clearFocus()  # keys go back to the image
 
     def _join_selected(self) -> None:
         labels = self._selected()
@@ -361,6 +362,11 @@ class ObjectsPanel(Panel[Tracer]):
         super().activate()
         if self._active:
             self.view.watch(self.workspace)
+
+    def paint_with(self, ink: int) -> None:
+        if self.surfaces is not None:
+            self.surfaces.hide()
+        super().paint_with(ink)
 
     def _deactivate(self) -> None:
         self.view.watch(None)

@@ -187,7 +187,9 @@ class Panel(QWidget, Generic[T]):
     def at_pointer(self, act: Callable[[], None], verb: str) -> None:
         """Act where the cursor is or, after a button, at the next click."""
         assert self.workspace is not None
-        if self.underMouse():
+        if self.viewer.dims.ndisplay == 3:
+            self.say(f"Switch to the 2D view to point at what to {verb}.")
+        elif self.underMouse():
             self.say(f"Click the object to {verb}.")
             self.workspace.on_next_click(act)
         else:
