@@ -15,6 +15,7 @@ from ...methods.cells.api import segment_em
 from ...methods.common.marks import Marks
 from ...methods.common.result import Patch, Result
 from ...methods.common.settings import EditSettings, EMSettings, Settings, TissueSettings
+from ...methods.dense.settings import DenseSettings
 from ...methods.edit.api import edit
 from ...methods.propagate.sweep import pieces, united
 from ..document.document import Document
@@ -33,8 +34,9 @@ _CRUMBS = 0.25
 
 
 def with_shared(settings: S, source: EMSettings) -> S:
-    """`settings`, with the values that the panel shows once for all three methods."""
-    shared = source.model_dump(include=set(type(settings).model_fields) - {"extent"})
+    """`settings`, with the values that the panel shows once for all its methods."""
+    own = {"extent", "reach"} if isinstance(settings, DenseSettings) else {"extent"}
+    shared = source.model_dump(include=set(type(settings).model_fields) - own)
     return settings.model_copy(update=shared)
 
 

@@ -12,6 +12,7 @@ from ...methods.cells.api import segment_em
 from ...methods.common.marks import Marks
 from ...methods.common.result import Patch, Result
 from ...methods.common.settings import EditSettings, EMSettings
+from ...methods.dense.settings import DenseSettings
 from ...methods.propagate.api import propagate
 from ..document.document import Document
 from ..document.learnt import with_model
@@ -192,8 +193,9 @@ class Tracer(Tool):
 
     def _outdate(self) -> None:
         doc = self.document
-        # `graphcut-priors edit --settings` reads these from the saved annotation.
-        doc.set_settings(with_shared(doc.settings(EditSettings), doc.settings(EMSettings)))
+        # The commands `edit` and `all` read these from a saved annotation.
+        for own in (doc.settings(EditSettings), doc.settings(DenseSettings)):
+            doc.set_settings(with_shared(own, doc.settings(EMSettings)))
         if planes := self.visible_strokes():
             self._store(doc.current, [replace(drawn, solved=False) for drawn in planes])
 
