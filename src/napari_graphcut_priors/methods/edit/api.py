@@ -14,12 +14,13 @@ from ...base.masks import among, dilated, parts_touching
 from ...base.memory import require
 from ...base.planes import Plane
 from ...cues.choice import with_boundary_near
-from ...cues.membranes import estimate
+from ...cues.membranes import Appearance, estimate
 from ...image.picture import Boundary, Picture
 from ...mincut import Sites, neighbourhood
 from ...models.object_model import ObjectModel
 from ...optimize.expansion import PottsEnergy, expand
 from ...optimize.trust_region import descend_labels
+from ...partition.cell import window_around
 from ...partition.watershed import RIVAL, WALL
 from ...priors import Contrast
 from ..common.extent import Part, clusters, parts
@@ -40,6 +41,7 @@ from .cleanup import clean_up
 from .compartment import find_compartment
 from .energy import StrokeCost, compartment_cost, contrast_term
 from .nested import edit_nested
+from .split import split_large
 
 
 def edit(
@@ -191,6 +193,8 @@ class _Edit:
         elif look := estimate(
             self.picture, marks.coordinates, *self.settings.given(self.pixel_size)
         ):
+            if self.split(marks, self.labels[core][under], look, result):
+                return
             stroke_costs, box = [], core
             for stroke in strokes:
                 rivals = marks.where(marks.ids != stroke.ids[0])
@@ -214,6 +218,28 @@ class _Edit:
             for stroke in strokes:
                 patch = Patch(core, stroke.mask(core), int(stroke.ids[0]))
                 result.patches.append(patch.lifted(self.part.position))
+
+    def split(self, marks: Marks, under: np.ndarray, look: Appearance, result: Result) -> bool:
+        """Whether `marks` split a large object in a volume, which is then done."""
+        label, new = under[0], int(marks.ids[0])
+        is_plain = len(self.picture.shape) == 3 and not self.priors and (marks.ids == new).all()
+        if not (is_plain and new and label and label != new and (under == label).all()):
+            return False
+        near = window_around(self.picture, boxes.around(marks.coordinates), look.width).box
+        if (self.labels[near] == new).any():  # then the stroke grows that object
+            return False
+
+        def object_in(box: Box) -> np.ndarray:
+            return (self.labels[box] == label) & ~self.walls(box)
+
+        reach, look = self.settings.reach, look.quantized()
+        found = split_large(self.picture, look, marks.coordinates, object_in, reach, self.cancel)
+        if found is None:
+            return False
+        result.patches += [patch._replace(label=new) for patch in found[0]]
+        result.add_energy({"contrast": found[1]})
+        result.optimum = "band"
+        return True
 
     def cut(
         self,
