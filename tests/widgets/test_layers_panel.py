@@ -4,6 +4,7 @@ from driver import SHIFT
 from layered import band_seeds, border_error, rings
 from tools import labels_of, paint_by_hand, tool_on
 
+import napari_graphcut_priors as gc
 from napari_graphcut_priors.annotation.document.strokes import Stroke
 from napari_graphcut_priors.annotation.storage import archive
 from napari_graphcut_priors.annotation.storage.saver import Saver
@@ -155,3 +156,65 @@ def test_the_panel_from_the_sample_to_ordered_layers(window):
     window.undo()
     assert panel.per_layer["min_thickness"].value == 0
     assert (window.labels == 3).sum(axis=0).min() == 0
+
+
+def test_a_corrected_slice_is_carried_on_and_work_by_hand_is_kept(tmp_path):
+    image, truth, seeds = map(np.array, zip(*(rings(64, 10, 18) for _ in range(6)), strict=True))
+    tool = painted(image, seeds * (np.arange(6) == 0)[:, None, None])
+    tool.carry((0, None, None), "down", 4)
+    assert labels_of(tool).all(axis=(1, 2)).tolist() == [True] * 5 + [False]
+    course = tool.carrier.course((0, None, None))
+    assert (list(course.confidence), course.given, course.stops) == ([1, 2, 3, 4], {0}, [5])
+
+    paint_by_hand(tool.document, np.s_[4:5, 2:5, 2:5], 2)
+    before = labels_of(tool)
+    after = paint(tool, [(2, y, x) for y in range(22, 42) for x in range(50, 56)], 2)
+    assert (after != before).any(axis=(1, 2)).tolist()[:3] == [False, False, True]
+    assert tool.carrier.course((0, None, None)).given == {0, 2}
+    np.testing.assert_array_equal(after[4:], before[4:])
+    tool.carry((0, None, None))
+    again = labels_of(tool)
+    np.testing.assert_array_equal(again[[2, 4]], after[[2, 4]])
+    assert (again[5] != truth[5]).mean() < 0.02
+
+    Saver(tool.document, tmp_path / "a.graphcut").flush()
+    loaded = LayerPainter(archive.load(tmp_path / "a.graphcut", tool.document.image))
+    assert loaded.carrier.course((0, None, None)) == tool.carrier.course((0, None, None))
+    np.testing.assert_array_equal(gc.replay(tmp_path / "a.graphcut", image).labels, again)
+
+
+def test_a_change_to_the_key_slice_reaches_the_slices_carried_from_it():
+    image, _, seeds = map(np.array, zip(*(rings(64, 10, 18) for _ in range(3)), strict=True))
+    seeds[1:] = 0
+    tool = painted(image, seeds.clip(0, 2))
+    tool.carry((0, None, None))
+    assert labels_of(tool).max() == 2
+    assert paint(tool, np.argwhere(seeds == 3), 3)[2, 32, 32] == 3
+    tool.document.undo()
+    assert labels_of(tool).max() == 2
+
+
+def test_the_panel_divides_one_layer_again_and_steers_through_a_stack(window):
+    image, truth = layered_scan((3, 140, 200), wave=0)
+    window.viewer.add_image(image)
+    labels = window.viewer.add_labels(np.array([0, 1, 1, 1, 2, 2, 3, 3])[truth])
+    panel = window.open("Tissue layers")
+    panel.labels_picker.value = labels
+    window.key("S", SHIFT)
+    window.key("G")
+    window.click("Divide")
+    for k in (4, 5):
+        window.paint(*((1, np.flatnonzero(truth[1, :, x] == k).mean(), x) for x in (30, 60, 150)))
+        window.key("G")
+    window.key("H")
+    inside = (truth == 4) | (truth == 5)
+    np.testing.assert_array_equal(window.labels > 0, inside)
+    assert (window.labels + 3 != truth)[inside].mean() < 0.06
+    window.key("W")
+    assert "confidence" in panel.status.text()
+    z = window.viewer.dims.current_step[0]
+    row = np.flatnonzero(truth[z, :, 100] == 5)[4]
+    window.paint((z, row, 100))
+    assert window.labels[z, row, 100] == 1
+    np.testing.assert_array_equal(window.labels > 0, inside)
+    window.screenshot("/tmp/layers/t.png")

@@ -59,11 +59,6 @@ def extent(position: Position, shape: tuple[int, ...]) -> Box:
     return lift(tuple(slice(0, shape[axis]) for axis in free_axes(position)), position)
 
 
-def travel_axis(position: Position) -> int | None:
-    """The last axis that has a slider."""
-    return max((axis for axis, held in enumerate(position) if held is not None), default=None)
-
-
 def position_of(axis: int, z: int) -> Position:
     """Of slice `z` in a 3D stack."""
     return tuple(z if other == axis else None for other in range(3))

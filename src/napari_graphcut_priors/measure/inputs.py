@@ -75,6 +75,17 @@ def parse_ids(text: str) -> list[int]:
     return read_ids(ids, "layers")
 
 
+def parse_lengths(text: str) -> tuple[float, ...]:
+    """Ascending distances as people type them: "500 1500" or "0.5, 1.5"."""
+    try:
+        lengths = tuple(float(part.rstrip(",;")) for part in text.split())
+    except ValueError:
+        lengths = (math.nan,)
+    if not all(0 <= length < math.inf for length in lengths) or sorted({*lengths}) != [*lengths]:
+        raise ValueError(f"Give ascending distances, such as 0.5 1.5 3, not {text!r}.")
+    return lengths
+
+
 def calibration(spacing: Spacing | Geometry, unit: str | None, ndim: int) -> tuple[np.ndarray, str]:
     """The pixel size and its unit. A geometry is converted to `unit`; numbers are in it."""
     wanted = unit if unit is None or unit == PIXEL else unit_of(unit)

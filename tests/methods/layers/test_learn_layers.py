@@ -76,7 +76,7 @@ def test_a_volume_has_a_confidence_by_slice(scan_model):
 
 def test_a_saved_model_gives_the_same_result(scan_model, other, tmp_path):
     scan_model.save(tmp_path / "model")
-    loaded = type(scan_model).load(tmp_path / "model")
+    loaded = gc.load_model(tmp_path / "model")
     assert loaded.names == scan_model.names
     assert loaded.names[2] == "Fibres"
     first, second = (

@@ -41,6 +41,18 @@ class Run(NamedTuple):
         return (*self.position[: self.axis], z, *self.position[self.axis + 1 :])
 
 
+class Carried(NamedTuple):
+    """A slice of layers that was carried or, with the defaults, carried from."""
+
+    position: Position
+    confidence: float = 1.0
+    direction: int = 0
+    ended: bool = False
+    """The inner layers do not reach it."""
+    checksum: int | None = None
+    """Of its labels, as they were carried."""
+
+
 class Proposed(NamedTuple):
     """Where everything was labelled: a box in the free axes of `position`."""
 
@@ -60,6 +72,9 @@ HIGHEST: Key[int] = Key("highest", int, 0)
 TO_FOLLOW: Key[tuple[Run, ...]] = Key("to follow", tuple[Run, ...], ())
 LAST_PROPOSED: Key[Proposed | None] = Key("last proposed", Proposed | None, None)
 ANSWERS: Key[tuple[SavedAnswer, ...]] = Key("answers", tuple[SavedAnswer, ...], ())
+CARRIED: Key[tuple[Carried, ...]] = Key("carried", tuple[Carried, ...], ())
+LAYER_MASK: Key[bytes | None] = Key("layer mask", bytes | None, None)
+"""Where there are layers, if not everywhere: packed bits, compressed by zlib."""
 
 PackedMask = tuple[tuple[int, ...], tuple[int, ...], str]
 """A box's starts and stops, and a mask over it, as `Patch.packed` gives them."""
@@ -77,6 +92,7 @@ REJECTIONS: Key[int] = Key("rejections", int, 0)
 SAVED_KEYS: tuple[Key[Any], ...] = (
     *(CURRENT, HIGHEST, TO_FOLLOW, LAST_PROPOSED, ANSWERS),
     *(MODEL, TAUGHT, PAUSED, REJECTED, REJECTIONS),
+    *(CARRIED, LAYER_MASK),
 )
 
 SAVED_SETTINGS: dict[type[Settings], str] = {

@@ -52,6 +52,8 @@ class Entry(BaseModel, frozen=True, ser_json_inf_nan="constants"):
     flagged: bool = False
     """It neither teaches nor is compared."""
     confidence: float = 1.0
+    borders: dict[int, float] = {}
+    """By id, the confidence in the layer's outer border."""
     fault: str = ""
     rows: Columns = {}
     model: str = ""
@@ -69,7 +71,9 @@ class Study:
             raise ValueError(
                 f"{folder} must hold images whose names differ by more than the ending."
             )
-        self.plan, self.entries, self.model = Plan(), {}, None
+        self.plan = Plan()
+        self.entries: dict[Path, Entry] = {}
+        self.model: LayersModel | None = None
         if (self.results / "study.json").exists():
             self._resume()
         elif self.results.exists() and any(self.results.iterdir()):
@@ -137,8 +141,13 @@ class Study:
                 **self._rules(),
             )
             sure = result.lowest_confidence
-            self._record(image, Entry(confidence=sure, flagged=sure < FLAGGED_BELOW), result.labels)
+            borders = {
+                k: min(by_slice.values()) for k, by_slice in [*result.confidence.items()][1:]
+            }
+            entry = Entry(confidence=sure, flagged=sure < FLAGGED_BELOW, borders=borders)
+            self._record(image, entry, result.labels)
         except (ValueError, OSError) as error:
+            entry = self.entries.get(image, entry)
             self._note(image, entry.model_copy(update={"fault": str(error), "rows": {}}))
 
     def keep(self, image: Path, labels: np.ndarray, flagged: bool) -> None:
@@ -175,6 +184,22 @@ class Study:
         measured = [image for image in self.images if image in entries and entries[image].rows]
         rows = [{"file": i.name} | entries[i].model_dump(include=shown) for i in measured]
         return study_table(rows, self.plan.groups)
+
+    def summary(self) -> str:
+        entries = self.entries.copy()
+        checked, flagged = (
+            sum(getattr(e, name) for e in entries.values()) for name in ("checked", "flagged")
+        )
+        faults = [f" {image.name} failed: {e.fault}" for image, e in entries.items() if e.fault]
+        more = f" So did {len(faults) - 1} more." * (len(faults) > 1)
+        return (
+            (
+                f"{len(entries) - len(faults)} of {len(self.images)} images are divided, {checked} "
+                f"checked and {flagged} left out. Results are in {self.results.name}."
+            )
+            + "".join(faults[:1])
+            + more
+        )
 
     def write_tables(self) -> Table:
         files.write_table(self.results / "layers.csv", table := self.table())

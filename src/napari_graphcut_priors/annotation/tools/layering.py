@@ -1,25 +1,26 @@
 """Painting ordered layers, correcting them, and carrying them through a stack."""
 
-from collections.abc import Callable
-from functools import partial
-from itertools import groupby
+import math
+import zlib
+from collections.abc import Callable, Collection
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from ...base import boxes
-from ...base.control import stop_if
-from ...base.planes import Plane, Position, free_axes, travel_axis
+from ...base.memory import SMALLER, require
+from ...base.planes import Plane, Position, free_axes
 from ...cues.layout import stacking_axis
 from ...methods.common.marks import Marks
 from ...methods.common.result import Optimum, Patch
 from ...methods.edit.nested import edit_nested
 from ...methods.layers.api import segment_layers
-from ...methods.layers.carry.api import carry_layers
 from ...methods.layers.settings import LayersSettings
 from ..document.document import Document
-from ..document.state import HIGHEST
+from ..document.state import CARRIED, HIGHEST, LAYER_MASK, TO_FOLLOW, Direction
 from ..document.strokes import ERASER, Stroke
+from .carrying import Carrier
 from .classes import ClassPainter, Segmenter, StrokesByPlane
 from .scheduler import Job
 from .tool import gesture
@@ -36,6 +37,7 @@ class LayerPainter(ClassPainter):
         super().__init__(document)
         self.optimum: Optimum | None = None
         """Of the latest solve."""
+        self.carrier = Carrier(document, self._carrying)
 
     @property
     def settings(self) -> LayersSettings:
@@ -48,12 +50,14 @@ class LayerPainter(ClassPainter):
         return position
 
     def segmenter(self, position: Position) -> Segmenter:
-        arguments, settings = self.document.image.arguments(position), self.settings
+        settings = self.settings
+        arguments = self._arguments(position, LayersSettings())
 
         def segment(marks: Marks, cancel: Callable[[], bool]) -> np.ndarray:
+            marks = _held(marks, arguments["mask"])
             # Limits on layers that are yet to be painted wait for them.
-            own = _within(settings.among(np.unique(marks.ids).tolist()), position)
-            result = segment_layers(**arguments, seeds=marks, cancel=cancel, **own)
+            own = _within(settings.among(np.unique(marks.ids).tolist() or [0]), position)
+            result = segment_layers(**arguments | own, seeds=marks, cancel=cancel)
             self.optimum = result.optimum
             return result.labels
 
@@ -96,61 +100,115 @@ class LayerPainter(ClassPainter):
         return None if axis is None else free_axes(own[0].position)[axis]
 
     @gesture("carry")
-    def carry(self, position: Position) -> None:
-        """Fill the empty slices of the stack that the plane at `position` belongs to."""
-        doc = self.document
+    def carry(
+        self, position: Position, direction: Direction = "both", max_slices: int | None = None
+    ) -> None:
+        """Through the stack at `position`, from the slices that the user has made or mended."""
 
         def command() -> None:
-            if (along := travel_axis(position)) is None:
-                raise ValueError("This image has one slice, so there is nowhere to carry to.")
-            stack = tuple(None if axis == along else at for axis, at in enumerate(position))
-            arguments, labels = doc.image.arguments(stack), Plane(doc.committed(), stack)
-            arguments["stack"] = arguments.pop("image")
-            arguments |= _within(self.settings, stack)
-            axis = free_axes(stack).index(along)
-
-            def compute(cancel: Callable[[], bool]) -> bool:
-                def progress(*state: int) -> None:
-                    self.scheduler.report(cancel, lambda: self.scheduler.progressed.emit(*state))
-
-                result = carry_layers(
-                    **arguments, labels=labels, axis=axis, progress=progress, cancel=cancel
-                )
-                # A slice at a time, so that the window stays live; but all of them or none.
-                stop_if(cancel)
-                lifted = (patch.lifted(stack) for patch in result.patches)
-                for done, (_, patches) in enumerate(groupby(lifted, lambda p: p.box[along])):
-                    self.scheduler.report(
-                        lambda: False, partial(self._commit, [*patches], done > 0)
-                    )
-                return bool(result.patches)
-
-            def apply(filled: bool) -> None:
-                if not filled:
-                    doc.notice.emit("No slice is empty. Paint on one to correct it.")
-
-            self.scheduler.start(Job(compute, apply, replaceable=False))
+            with self.document.step():
+                self.carrier.start(position, direction, max_slices)
 
         self.scheduler.queue(command, after_result=True)
 
+    @gesture("take over")
+    def take_over(
+        self,
+        names: tuple[tuple[int, str], ...],
+        settings: LayersSettings,
+        mask: bytes | None = None,
+    ) -> None:
+        """Begin with the layers' names and settings from elsewhere, and perhaps within a mask."""
+
+        def command() -> None:
+            with (doc := self.document).step():
+                for label, name in names:
+                    doc.update(label, name=name)
+                    doc.set(HIGHEST, max(doc.get(HIGHEST), label))
+                doc.set_settings(settings)
+                doc.set(LAYER_MASK, mask)
+
+        self.scheduler.queue(command)
+
+    def packed_mask(self, label: int) -> bytes:
+        """Of one layer, for `take_over`."""
+        shape = self.document.shape
+        require(3 * math.prod(shape), "A layer's mask", SMALLER)
+        if not (mask := self.document.committed()[boxes.whole(shape)] == label).any():
+            raise ValueError(f"{self.names[label - 1]} is nowhere yet. Paint the layers first.")
+        return zlib.compress(np.packbits(mask).tobytes(), 1)
+
+    def cancel(self) -> None:
+        super().cancel()
+        self.carrier.give_up()
+
+    def _unfinished(self) -> tuple[Collection[int], list[boxes.Box] | None]:
+        return (
+            (range(1, self.count + 1), None)
+            if self.document.get(TO_FOLLOW)
+            else super()._unfinished()
+        )
+
+    def _arguments(self, position: Position, settings: LayersSettings) -> dict[str, Any]:
+        """For a segmenter, on the free axes of `position`."""
+        packed, shape = self.document.get(LAYER_MASK), self.document.shape
+        mask = None if packed is None else Plane(_unpacked(packed, shape), position)
+        return (
+            self.document.image.arguments(position) | _within(settings, position) | {"mask": mask}
+        )
+
+    def _carrying(self, stack: Position) -> dict[str, Any]:
+        arguments, unused = (
+            self._arguments(stack, self.settings),
+            self.settings.unused_in_carrying(),
+        )
+        arguments["stack"] = arguments.pop("image")
+        return {name: value for name, value in arguments.items() if name not in unused}
+
+    def _settle(self) -> None:
+        super()._settle() if self._outdated(self._strokes()) else self.carrier.resume()
+
+    def _solve(
+        self,
+        strokes: StrokesByPlane,
+        apply: Callable[[list[Patch], StrokesByPlane], None],
+        quiet: bool = False,
+    ) -> None:
+        def apply_and_carry(patches: list[Patch], solved: StrokesByPlane) -> None:
+            apply(patches, solved)
+            if not quiet:
+                with self.document.amendment():
+                    self.carrier.outdate({self.scope(at) for _, at in solved} if patches else ())
+                self.carrier.resume()
+
+        super()._solve(strokes, apply_and_carry, quiet)
+
+    def _reorder(self, order: list[int]) -> None:
+        untouched = self.carrier.untouched()
+        super()._reorder(order)
+        with self.document.amendment():
+            self.carrier.restamp(untouched)
+
     def _correct(self, planes: list[tuple[Position, np.ndarray, np.ndarray]]) -> None:
-        image, labels, settings = self.document.image, self.document.committed(), self.settings
+        labels = self.document.committed()
+        arguments = {position: self._arguments(position, self.settings) for position, *_ in planes}
 
         def compute(cancel: Callable[[], bool]) -> list[Patch]:
             patches = []
             for position, points, inks in planes:
-                if len(marks := Marks(points, inks).where(inks != ERASER)):
-                    arguments = image.arguments(position) | _within(settings, position)
-                    plane = Plane(labels, position)
-                    result = edit_nested(**arguments, labels=plane, strokes=marks, cancel=cancel)
+                own, plane = arguments[position], Plane(labels, position)
+                if len(marks := _held(Marks(points, inks).where(inks != ERASER), own["mask"])):
+                    result = edit_nested(**own, labels=plane, strokes=marks, cancel=cancel)
                     patches += [patch.lifted(position) for patch in result.patches]
             return patches
 
-        self.scheduler.start(Job(compute, self._commit, replaceable=False))
+        def commit(patches: list[Patch]) -> None:
+            with self.document.step():
+                self._write(patches)
+                self.carrier.outdate(arguments if patches else ())
+            self.carrier.resume()
 
-    def _commit(self, patches: list[Patch], joins_last: bool = False) -> None:
-        with self.document.amendment() if joins_last else self.document.step():
-            self._write(patches)
+        self.scheduler.start(Job(compute, commit, replaceable=False))
 
     def _is_foreign(self, scope: Position, strokes: StrokesByPlane) -> bool:
         """Whether a layer is there without strokes, as after carrying, loading or hand painting."""
@@ -158,7 +216,9 @@ class LayerPainter(ClassPainter):
         if len(stroked) == self.document.get(HIGHEST):
             return False
         plane = Plane(self.document.committed(), scope)
-        return not np.isin(plane[boxes.whole(plane.shape)], [0, *stroked]).all()
+        values = plane[boxes.whole(plane.shape)]
+        ended = any(c.ended and c.position == scope for c in self.document.get(CARRIED))
+        return not np.isin(values, [0, *stroked, *[1] * ended]).all()
 
     def _outdated(self, strokes: StrokesByPlane) -> list[Position]:
         stored = self._strokes()
@@ -187,6 +247,19 @@ def exercise() -> None:
         segment_layers(
             image, marks, stacked_along=along, channel_axis=-1, features="both", nearness=1
         )
+
+
+@lru_cache(1)
+def _unpacked(mask: bytes, shape: tuple[int, ...]) -> np.ndarray:
+    bits = np.frombuffer(zlib.decompress(mask), np.uint8)
+    return np.unpackbits(bits, count=math.prod(shape)).view(bool).reshape(shape)
+
+
+def _held(marks: Marks, mask: Any) -> Marks:
+    """A stroke may stray over the mask's edge."""
+    if mask is None:
+        return marks
+    return marks.where(np.asarray(mask[boxes.whole(mask.shape)])[*marks.coordinates.T])
 
 
 def _within(settings: LayersSettings, position: Position) -> dict[str, Any]:

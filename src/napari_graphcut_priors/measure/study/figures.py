@@ -75,7 +75,7 @@ def plot_groups(groups: "Groups | Table", column: str | None = None) -> "Figure"
         axes.set(ylabel=_text(f"{column.replace('_', ' ').capitalize()}{in_unit}"))
         axes.set_title(_text(f"{split.title()} {title}") if split and len(panels) > 1 else "")
         axes.spines[["top", "right"]].set_visible(False)
-    figure.axes[0].legend(title="Mean ± SD", frameon=False)
+    figure.axes[0].legend(title="Mean ± SD", frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
     return figure
 
 

@@ -12,6 +12,7 @@ from ...models.file import StoredModel, read_model
 from ...models.network import UNet
 from ...models.object_model import ObjectModel, untaught_network
 from ...models.trainer import Trainer, rates
+from ..layers.learnt.model import LayersModel
 from .checking import click_scores, first_lessons
 from .crops import line_crops, object_crops
 from .examples import Example, examples_in, read_tiles
@@ -102,7 +103,7 @@ def learn(
 
 def load_model(path: str | os.PathLike[str] | bytes) -> Any:
     """The model that `save` wrote to `path`, or that `to_bytes` gave."""
-    kinds: list[type[StoredModel]] = [ObjectModel]
+    kinds: list[type[StoredModel]] = [ObjectModel, LayersModel]
     if isinstance(path, bytes):
         return read_model(BytesIO(path), "The saved model", kinds)
     return read_model(path, str(path), kinds)

@@ -44,6 +44,7 @@ class Key(StrEnum):
     NO = "Shift-Y"
 
     STACK = "Shift-S"
+    NEXT_IMAGE = "Shift-I"
     TEMPLATE = "Shift-U"
     TARGET = "Shift-M"
 

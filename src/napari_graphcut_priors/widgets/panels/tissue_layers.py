@@ -5,13 +5,21 @@ from typing import Any
 
 from magicgui import widgets
 from napari.components import ViewerModel
+from superqt import QCollapsible
 
+from ...annotation.document.state import Direction
 from ...annotation.tools.layering import LayerPainter
+from ...annotation.tools.tracker import Course
+from ...base import boxes
+from ...base.planes import extent
 from ...io.synthetic_layers import layered_scan
+from ...methods.layers.settings import LayersSettings
 from ..controls.class_list import ClassPanel
+from ..controls.steering import Steering
 from ..samples import LayerData
 from ..viewer.napari_layers import shown_axes
 from .keys import Key
+from .study import StudyWalk
 
 _NOT_STACKED = -1
 _OPTIMA = {
@@ -59,10 +67,22 @@ class LayersPanel(ClassPanel[LayerPainter]):
             self.button(
                 "Stack", "Keep the order along an axis, or stop that.", self.stack, Key.STACK
             ),
-            self.button(
-                "Carry", "Fill the empty slices from those with layers.", self.carry, Key.FOLLOW
-            ),
+            self.button("Divide", "Divide the chosen layer again, in new labels.", self.divide),
         )
+        self.steering = Steering(
+            self, "Carry", "the layers", self.carry, self._course, self._show_slice
+        )
+        self.row(self.steering)
+        self.study = StudyWalk(self)
+        self.study_section = QCollapsible("Study")
+        self.study_section.setDuration(0)
+        self.study_section.addWidget(self.study)
+        self.study_section.toggled.connect(self._let_study_grow)
+        for layout in filter(
+            None, (self.study_section.layout(), self.study_section.content().layout())
+        ):
+            layout.setContentsMargins(0, 0, 0, 0)
+        self.row(self.study_section)
         self.start()
 
     def stack(self) -> None:
@@ -71,22 +91,53 @@ class LayersPanel(ClassPanel[LayerPainter]):
         axis = upright if self._suggested is None else self._suggested
         self._on_stacking(axis if self.tool.settings.stacked_along is None else _NOT_STACKED)
 
-    def carry(self) -> None:
+    def divide(self) -> None:
+        assert self.workspace is not None
+        name, mask = self.tool.names[self.chosen - 1], self.tool.packed_mask(self.chosen)
+        settings, whole = (
+            LayersSettings(stacked_along=self.tool.settings.stacked_along),
+            self.workspace,
+        )
+        self.open(whole.image, None)
+        self.tool.take_over((), settings, mask)
+        self.workspace.labels.name, whole.labels.contour = f"Layers in {name}", 1
+        self.say(f"Paint a stroke in each part of {name}.")
+
+    def carry(self, direction: Direction, max_slices: int | None) -> None:
         assert self.workspace is not None
         if len(shown_axes(self.workspace.labels)) != 2:
             self.say("Switch to the 2D view to carry layers.")
             return
-        self.tool.carry(self.workspace.shown_plane)
+        self.tool.carry(self.workspace.shown_plane, direction, max_slices)
+
+    def _course(self) -> Course:
+        assert self.workspace is not None
+        return self.tool.carrier.course(self.workspace.shown_plane)
+
+    def _show_slice(self, z: int) -> None:
+        assert self.workspace is not None
+        doc, position = self.workspace.document, self.workspace.shown_plane
+        if (axis := doc.image.followed_axis(position)) is not None:
+            point = boxes.centre(extent(position, doc.shape))
+            point[axis] = min(max(z, 0), doc.shape[axis] - 1)
+            self.workspace.go_to(point)
+
+    def _let_study_grow(self, unfolded: bool) -> None:
+        if unfolded:  # the section would hold its content to its present height
+            self.study_section.content().setMaximumHeight(self.maximumHeight())
 
     def refresh(self) -> None:
         self._suggested = self.tool.suggested_axis()
         axis = self.tool.settings.stacked_along
         _show(self.stacking, _NOT_STACKED if axis is None else axis)
+        assert self.workspace is not None
+        self.steering.setVisible(len(self.workspace.document.shape) > 2)
+        self.steering.outdate()
         super().refresh()
 
     def hint(self) -> str:
         painted = {int(drawn.inks[0]) for drawn in self.tool.visible_strokes() if len(drawn.inks)}
-        if len(painted) < 2:
+        if len(painted) < 2 and (painted or self.tool.document.began_blank):
             return "Paint a stroke in each layer, from the outside or the top. N adds a layer."
         if self._suggested is not None:
             return "These layers look stacked. Press Shift+S to keep them in that order."

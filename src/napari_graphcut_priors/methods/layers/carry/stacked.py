@@ -14,6 +14,8 @@ from ..stacked.rounds import fit
 
 _HINTS = 120
 """Columns in which the layers' middles stand in for strokes."""
+_LEAST_SPAN = 0.4
+"""The share of the rows that is matched, or one edge could be taken for another."""
 _DAMAGED = 0.5
 """A slice with less confidence, as after a blink, is not carried from."""
 
@@ -30,7 +32,8 @@ class StackedCarrier:
     def step(self, scene: Scene, cancel: Cancel) -> tuple[LayerCut, float]:
         """The layers of the next slice, and how like the key slice's they look."""
         (depth, width), heights, rim = scene.shape, self.heights, self.rim
-        span = np.array([heights[0] - rim, heights[-1] + rim]).clip(0, depth)
+        around = max(rim, (_LEAST_SPAN * depth - (heights[-1] - heights[0]).mean()) / 2)
+        span = np.array([heights[0] - around, heights[-1] + around]).clip(0, depth)
         moves = strata.moves(self.before.colour[0], scene.colour[0], span)
         guides = strata.smoothed(heights + moves, [max(width / 150, 1)])
 

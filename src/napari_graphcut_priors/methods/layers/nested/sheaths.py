@@ -4,6 +4,7 @@ import numpy as np
 from scipy import ndimage as ndi
 
 from ....base import boxes
+from ....base.masks import dilated
 from ....cues import rings
 from ....cues.geodesic import geodesic
 from ....image.filters import blur
@@ -14,6 +15,8 @@ from .walls import contrast_axis
 _MOST_ERRORS = 0.3
 """The network is not used if it gets more of the marks wrong."""
 _THINNEST = 2.5
+_UNEVEN = 4.0
+"""Nats per thickness by which a wall is too thick."""
 _OVERRULE = 2 * rings.FARTHEST_COST
 """The price of not following a stroke that corrects the network, next to that stroke."""
 _REACH = 6.0, 0.7, 6.0
@@ -34,7 +37,22 @@ def sheath_costs(scene: Scene, smooth: np.ndarray) -> np.ndarray | None:
     costs = rings.sheath_costs(np.tensordot(axis, scene.colour, 1), width / scene.steps)
     if error_rate(costs[:, *points.T], classes) > _MOST_ERRORS:
         return None
+    costs[1] += _unevenness(costs.argmin(axis=0), scene.steps)
     return _corrected(scene, costs, width)
+
+
+def _unevenness(labels: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """The cost of a wall that reaches farther from its inside than it does elsewhere around it."""
+    insides, count = ndi.label(labels == 2)
+    outline = (labels == 1) & dilated(labels == 0)
+    if not count or not outline.any():
+        return np.zeros(labels.shape, np.float32)
+    distance, nearest = ndi.distance_transform_edt(insides == 0, steps, return_indices=True)
+    owners = insides[*nearest]
+    free = np.unique(owners[outline])
+    widths = np.full(count + 1, np.inf)
+    widths[free] = ndi.median(distance[outline], owners[outline], free)
+    return (_UNEVEN * (distance / (widths[owners] + 0.5) - 0.8)).clip(0, _UNEVEN).astype(np.float32)
 
 
 def _thickness(scene: Scene, grey: np.ndarray, halfway: float) -> float:
@@ -42,7 +60,9 @@ def _thickness(scene: Scene, grey: np.ndarray, halfway: float) -> float:
     own = scene.points[scene.classes == 1]
     depths = ndi.distance_transform_edt(blur(grey, 1) > halfway, scene.steps)[*own.T]
     width = max(2 * np.median(depths[depths > 0]) if depths.any() else 0, _THINNEST)
-    return float(rings.SHEATH_WIDTH * 2 ** (np.rint(2 * np.log2(width / rings.SHEATH_WIDTH)) / 2))
+    half_octaves = round(2 * np.log2(width / rings.SHEATH_WIDTH))
+    # Shrinking blurs the borders, so thick sheaths are left half an octave larger.
+    return float(rings.SHEATH_WIDTH * 2 ** ((half_octaves - (half_octaves > 0)) / 2))
 
 
 def _corrected(scene: Scene, costs: np.ndarray, width: float) -> np.ndarray:
