@@ -217,4 +217,3 @@ def test_the_panel_divides_one_layer_again_and_steers_through_a_stack(window):
     window.paint((z, row, 100))
     assert window.labels[z, row, 100] == 1
     np.testing.assert_array_equal(window.labels > 0, inside)
-    window.screenshot("/tmp/layers/t.png")

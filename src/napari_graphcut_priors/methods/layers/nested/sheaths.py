@@ -17,6 +17,10 @@ _MOST_ERRORS = 0.3
 _THINNEST = 2.5
 _UNEVEN = 4.0
 """Nats per thickness by which a wall is too thick."""
+_LEAST_CHANCE = 0.65
+"""An inside with a lower mean probability has no claim to a wall."""
+_GLOW = 2.0
+"""Nats that the network allows for a wall's glow, of which shrinking the image leaves less."""
 _OVERRULE = 2 * rings.FARTHEST_COST
 """The price of not following a stroke that corrects the network, next to that stroke."""
 _REACH = 6.0, 0.7, 6.0
@@ -37,15 +41,19 @@ def sheath_costs(scene: Scene, smooth: np.ndarray) -> np.ndarray | None:
     costs = rings.sheath_costs(np.tensordot(axis, scene.colour, 1), width / scene.steps)
     if error_rate(costs[:, *points.T], classes) > _MOST_ERRORS:
         return None
-    costs[1] += _unevenness(costs.argmin(axis=0), scene.steps)
+    costs[1] -= _GLOW * max(1 - rings.SHEATH_WIDTH / width, 0)
+    costs[1:] += _unevenness(costs, scene.steps)
     return _corrected(scene, costs, width)
 
 
-def _unevenness(labels: np.ndarray, steps: np.ndarray) -> np.ndarray:
+def _unevenness(costs: np.ndarray, steps: np.ndarray) -> np.ndarray:
     """The cost of a wall that reaches farther from its inside than it does elsewhere around it."""
+    labels = costs.argmin(axis=0)
     insides, count = ndi.label(labels == 2)
+    chances = np.bincount(insides.ravel(), np.exp(-costs[2]).ravel()) / np.bincount(insides.ravel())
+    insides[(chances < _LEAST_CHANCE)[insides]] = 0
     outline = (labels == 1) & dilated(labels == 0)
-    if not count or not outline.any():
+    if not insides.any() or not outline.any():
         return np.zeros(labels.shape, np.float32)
     distance, nearest = ndi.distance_transform_edt(insides == 0, steps, return_indices=True)
     owners = insides[*nearest]
@@ -60,9 +68,7 @@ def _thickness(scene: Scene, grey: np.ndarray, halfway: float) -> float:
     own = scene.points[scene.classes == 1]
     depths = ndi.distance_transform_edt(blur(grey, 1) > halfway, scene.steps)[*own.T]
     width = max(2 * np.median(depths[depths > 0]) if depths.any() else 0, _THINNEST)
-    half_octaves = round(2 * np.log2(width / rings.SHEATH_WIDTH))
-    # Shrinking blurs the borders, so thick sheaths are left half an octave larger.
-    return float(rings.SHEATH_WIDTH * 2 ** ((half_octaves - (half_octaves > 0)) / 2))
+    return float(rings.SHEATH_WIDTH * 2 ** (round(2 * np.log2(width / rings.SHEATH_WIDTH)) / 2))
 
 
 def _corrected(scene: Scene, costs: np.ndarray, width: float) -> np.ndarray:
