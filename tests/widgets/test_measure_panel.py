@@ -159,3 +159,23 @@ def test_a_bar_of_the_histogram_leads_to_each_of_its_objects(window, tmp_path):
     settled(window, panel)
     saved = pd.read_csv(tmp_path / "out.csv").iloc[0]
     assert saved[["size", "unit", "mean"]].tolist() == [32 * 800, "nm³", 6]
+
+
+def test_tables_of_fibres_and_of_layers_in_their_colours(window):
+    labels = window.viewer.add_labels(np.tile(ring(30, 50), 2), scale=(0.5, 0.5), units="um")
+    panel = opened(window)
+    panel.quantity.value = "fibres"
+    assert settled(window, panel).chart.table["g_ratio"].tolist() == pytest.approx([0.6] * 2, 0.01)
+    click(panel.plot)
+    assert "Measured here" in window.viewer.layers
+
+    window.viewer.layers.clear()
+    labels = window.viewer.add_labels(
+        np.array([band(0, 40)] * 3), scale=(4, 2, 1), units=["um"] * 3
+    )
+    panel.quantity.value, panel.volume.value, panel.options.unit.value = "layers", True, "mm"
+    assert settled(window, panel).chart.table["thickness"].tolist() == pytest.approx([0.08])
+    colour = np.array(list(bytes.fromhex(panel.plot.series[0].colour[1:]))) / 255
+    np.testing.assert_allclose(colour, labels.get_color(2)[:3], atol=0.01)
+    panel.show_layer()
+    assert settled(window, panel).figure.isVisible()

@@ -55,7 +55,8 @@ def read_groups(path: Path, images: Sequence[Path]) -> dict[str, str]:
     rows = rows.rename(columns=lambda name: name.strip().lower())
     if not {"file", "group"} <= set(rows):
         raise ValueError(f"{path} needs a first line with the columns file and group.")
-    stems, groups = {stem(image) for image in images}, {}
+    stems = {stem(image) for image in images}
+    groups: dict[str, str] = {}
     for file, group in rows[["file", "group"]].fillna("").map(str.strip).to_numpy():
         name = file if file in stems else stem(Path(file))
         if group and groups.setdefault(name, group) != group:

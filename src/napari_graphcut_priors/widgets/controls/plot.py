@@ -20,6 +20,8 @@ class Series(NamedTuple):
     y: ArrayLike
     name: str = ""
     spread: ArrayLike | None = None
+    colour: str = ""
+    """By default, one by its place among the series."""
 
 
 class LinePlot(QWidget):
@@ -79,7 +81,7 @@ class LinePlot(QWidget):
             if self.cursor_x is not None and self._x[0] <= self.cursor_x <= self._x[1]:
                 painter.drawPolyline(self._polygon([self.cursor_x] * 2, self._y))
             for number, series in enumerate(self.series):
-                colour = QColor(COLOURS[number % len(COLOURS)])
+                colour = QColor(series.colour or COLOURS[number % len(COLOURS)])
                 self._draw(painter, series, colour)
                 legend = frame.adjusted(0, number * line, -4, 0)
                 painter.drawText(legend, _Align.AlignRight, series.name)

@@ -14,7 +14,7 @@ class TableOptions(widgets.Container):
         unit = widgets.ComboBox(name="unit", label="Unit", choices=_UNITS, tooltip="Of the table.")
         tip = "Distances from the pit, such as the fovea, in the table's unit: 500 1500 3000."
         zones = widgets.LineEdit(name="zones", label="Zones", tooltip=tip)
-        super().__init__(widgets=[unit, zones], layout="horizontal", label=" ")
+        super().__init__(widgets=[unit, zones], label=" ")
         self.margins = (0, 0, 0, 0)
         unit.native.activated.connect(lambda: changed())
         zones.native.editingFinished.connect(changed)

@@ -1,6 +1,7 @@
 """The panel that measures objects and layers: a plot and a table that follow the labels."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,24 +10,29 @@ from magicgui import widgets
 from napari import layers
 from napari.components import ViewerModel
 from qtpy.QtCore import Qt, Signal, Slot
+from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QFileDialog, QHBoxLayout, QWidget
 
+from ... import measure
 from ...annotation.tools.scheduler import Job, Scheduler
 from ...base.planes import Plane
 from ...image.geometry import Geometry
 from ...io import files
-from ...measure.chart import Chart
+from ...measure.chart import Chart, Line
 from ...measure.histogram import Histogram, measures
-from ...measure.inputs import parse_ids
+from ...measure.inputs import calibration, parse_ids, parse_lengths
 from ...measure.objects import objects, with_records
 from ...measure.settings import MeasureSettings
+from ...measure.study.charts import FIBRE_MEASURES, FibreHistogram, LayerTotals
 from ...measure.survey import Survey, TooManyLayers, measurable
+from ..controls.figure_window import show_figure
 from ..controls.forms import SettingsForm
 from ..controls.image_inputs import ImageInputs
 from ..controls.layer_picker import layer_picker, place_loose_labels
 from ..controls.parts import Connections, delayed, plain_label, report, scrolling_column
 from ..controls.plot import LinePlot, Series
 from ..controls.table import TableView
+from ..controls.table_options import TableOptions
 from ..viewer.measured import Overlays, Place
 from ..viewer.napari_layers import (
     check_same_grid,
@@ -42,9 +48,19 @@ _QUANTITIES = [
     ("Thickness", "thickness"),
     ("Density", "density"),
     ("Depth profile", "depth"),
+    ("Layer table", "layers"),
+    ("Fibres", "fibres"),
     ("Objects", "objects"),
 ]
-_SHOW = {"thickness": "Show map", "density": "Show nuclei", "depth": "Show sublayers"}
+_SHOW = {
+    "thickness": "Show map",
+    "density": "Show nuclei",
+    "depth": "Show sublayers",
+    "layers": "From above",
+}
+_ALONG = ("thickness", "density", "depth")
+_UNITLESS = ("depth", "objects", "layers", "fibres")
+"""Their tables need no column for the unit, or have one."""
 _IN_FRONT = {"depth": ["sublayer", "mean", "std"]}
 _DETECT, _MARKER = "Find in the image", "Measured here"
 _EVENTS = ("data", "scale", "translate", "affine", "units", "metadata")
@@ -57,7 +73,7 @@ class MeasurePanel(QWidget):
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__()
         self.viewer: ViewerModel = unwrapped(napari_viewer)
-        self.chart: Chart | Histogram | None = None
+        self.chart: Chart | Histogram | LayerTotals | None = None
         self._place: Place
         self._unit, self._settings = "", MeasureSettings()
         self._overlays = Overlays(self.viewer)
@@ -82,6 +98,8 @@ class MeasurePanel(QWidget):
         self.labels = picker("Labels", "The layers or the objects to measure.", layers.Labels)
         self.ids = widgets.LineEdit(label="Layers", tooltip="Ids or ranges, such as 2 or 1-4, 6.")
         self.ids.native.setPlaceholderText("all with two borders")
+        self.parts = widgets.LineEdit(label="Sheath, inner", value="2 3", tooltip="Their ids.")
+        self.options = TableOptions(self._on_choice)
         self.inputs = ImageInputs(self.viewer, follows=False)
         self.column = widgets.ComboBox(label="Plot", tooltip="What the histogram shows.")
         self.column.native.activated.connect(self._on_column)
@@ -96,8 +114,18 @@ class MeasurePanel(QWidget):
         options = widgets.Container(
             widgets=[self.together, self.volume], layout="horizontal", labels=False, label=" "
         )
-        chosen = [self.labels, self.quantity, self.ids, options, self.nuclei, self.image]
-        self._top = widgets.Container(widgets=[*chosen, self.column, *self.form.controls.values()])
+        chosen = [
+            self.labels,
+            self.quantity,
+            self.ids,
+            self.parts,
+            options,
+            self.nuclei,
+            self.image,
+        ]
+        self._top = widgets.Container(
+            widgets=[*chosen, self.options, self.column, *self.form.controls.values()]
+        )
         self._top.margins = options.margins = (0, 0, 0, 0)
         self.labels.changed.connect(self._suggest_quantity)
         self.quantity.changed.connect(self._on_quantity)
@@ -177,10 +205,13 @@ class MeasurePanel(QWidget):
         needs_image = detects or quantity in ("depth", "objects")
         for control, shown in (
             (self.volume, labels is not None and len(self._geometry().spatial) > 2),
-            (self.ids, quantity != "objects"),
-            (self.together, quantity != "objects"),
-            (self._show, quantity != "objects"),
-            (self.column, quantity == "objects"),
+            (self.ids, quantity in (*_ALONG, "layers")),
+            (self.together, quantity in _ALONG),
+            (self._show, quantity in _ALONG or (quantity == "layers" and self.volume.value)),
+            (self.column, quantity in ("objects", "fibres")),
+            (self.parts, quantity == "fibres"),
+            (self.options, quantity in ("layers", "fibres")),
+            (self.options.zones, quantity == "layers"),
             (self.nuclei, quantity == "density"),
             (self.image, needs_image),
             (self.form.controls["smoothing"], quantity == "thickness"),
@@ -241,6 +272,10 @@ class MeasurePanel(QWidget):
         place, quantity, nuclei = self._here(), self.quantity.value, self.nuclei.value
         if quantity == "objects":
             return self._measure_objects(place)
+        if quantity == "layers":
+            return self._measure_layers(place)
+        if quantity == "fibres":
+            return self._measure_fibres(place)
         spacing, unit = place.own_geometry.for_measuring()
         ids = parse_ids(self.ids.value) if self.ids.value.strip() else None
         given: dict[str, Any] = {"spacing": spacing, "together": self.together.value}
@@ -290,22 +325,51 @@ class MeasurePanel(QWidget):
         job = Job(lambda stop: objects(labels, spacing=geometry, cancel=stop, **given), present)
         self.scheduler.start(job)
 
+    def _measure_layers(self, place: Place) -> None:
+        read, zones = place.reader(place.layer), parse_lengths(self.options.zones.value)
+        ids = parse_ids(self.ids.value) if self.ids.value.strip() else None
+        given: Any = {"names": _names(place.layer), "unit": self.options.unit.value, "zones": zones}
+        given["centre"], geometry = "pit" if zones else None, place.own_geometry
+
+        def present(table: Any) -> None:
+            if (table := table[table["layer"].isin(ids or table["layer"])]).empty:
+                raise ValueError(f"There is no such layer within {place.layer.name} here.")
+            self._present(LayerTotals(table), place, "")
+
+        self.scheduler.start(Job(lambda _: measure.layers(read(), geometry, **given), present))
+
+    def _measure_fibres(self, place: Place) -> None:
+        if len(ids := parse_ids(self.parts.value)) != 2:
+            raise ValueError("Type the sheath's id and the inside's, such as 2 3.")
+        read, shape = place.reader(place.layer), place.of(place.layer).shape
+        sizes, unit = calibration(place.own_geometry, self.options.unit.value, len(shape))
+
+        def present(table: Any) -> None:
+            with self.column.changed.blocked():
+                self.column.choices = FIBRE_MEASURES
+            chart = FibreHistogram(table.assign(unit=unit), self.column.value, ids[1], sizes, shape)
+            self._present(chart, place, "")
+
+        self.scheduler.start(Job(lambda _: measure.fibres(read(), ids[1], ids[0], sizes), present))
+
     def _on_column(self) -> None:
         if isinstance(self.chart, Histogram):
-            self._present(Histogram(self.chart.table, self.column.value), self._place, "")
+            self._present(replace(self.chart, column=self.column.value), self._place, "")
 
-    def _present(self, chart: Chart | Histogram, place: Place, unit: str) -> None:
+    def _present(self, chart: Chart | Histogram | LayerTotals, place: Place, unit: str) -> None:
         self.chart, self._place, self._unit = chart, place, unit
         quantity = self.quantity.value
         if isinstance(chart, Histogram):
             titles, summary, front = chart.titles(), chart.summary(), ["id", chart.column]
+        elif isinstance(chart, LayerTotals):
+            titles, summary, front = chart.titles(), "", ["name", "thickness", "zone"]
         else:
             titles, summary = chart.titles(unit), chart.summary(unit)
             front = ["layer", *_IN_FRONT.get(quantity, [quantity])]
-        self.plot.plot([Series(*line) for line in chart.lines], *titles)
+        self.plot.plot([_series(line, place.layer) for line in chart.lines], *titles)
         self.plot.set_cursor(None)
         self.table.show_table(chart.table, front)
-        self.status.setText(f"{summary} Click the plot to see where.")
+        self.status.setText(summary and f"{summary} Click the plot to see where.")
         self._show.enabled = self._export.enabled = True
         self._overlays.remove(_MARKER)
         if quantity == "depth" and self._overlays.get("Sublayers") is not None:
@@ -333,7 +397,7 @@ class MeasurePanel(QWidget):
     def _on_plot_clicked(self, x: float) -> None:
         if isinstance(self.chart, Chart):
             self.point_out(self.chart.row_at(x))
-        elif self.chart is not None and (rows := self.chart.rows_at(x)):
+        elif isinstance(self.chart, Histogram) and (rows := self.chart.rows_at(x)):
             shown = self.table.currentIndex().row()
             at = (rows.index(shown) + 1) % len(rows) if shown in rows else 0
             self.point_out(rows[at])
@@ -345,6 +409,8 @@ class MeasurePanel(QWidget):
             return
         if isinstance(chart, Histogram):
             self._overlays.frame(_MARKER, self._place, *chart.object_at(row))
+        elif isinstance(chart, LayerTotals):
+            self._overlays.remove(_MARKER)
         elif chart.survey.quantity == "depth":
             if self._overlays.get("Sublayers") is None:
                 self.show_layer()
@@ -357,7 +423,9 @@ class MeasurePanel(QWidget):
         self.table.selectRow(row)
 
     def show_layer(self) -> None:
-        if isinstance(chart := self.chart, Chart):
+        if isinstance(chart := self.chart, LayerTotals):
+            self.scheduler.queue(partial(self._show_from_above, self._place, chart))
+        elif isinstance(chart, Chart):
             survey, place = chart.survey, self._place
             compute = (lambda: survey.points) if survey.quantity == "density" else survey.map
             job = Job(lambda _: compute(), lambda x: self._overlays.show(survey.quantity, place, x))
@@ -365,6 +433,22 @@ class MeasurePanel(QWidget):
                 job.apply(compute())
             else:
                 self.scheduler.queue(lambda: self.scheduler.start(job))
+
+    def _show_from_above(self, place: Place, chart: LayerTotals) -> None:
+        """Of the layers in the table together."""
+        read, ids = place.reader(place.layer), chart.table["layer"].unique().tolist()
+        draw = partial(
+            measure.plot_from_above,
+            layer=ids,
+            spacing=place.own_geometry,
+            names=_names(place.layer),
+            unit=self.options.unit.value,
+        )
+
+        def show(figure: Any) -> None:
+            self.figure = show_figure(self, "Thickness from above", figure)
+
+        self.scheduler.start(Job(lambda _: draw(read()), show))
 
     def _ask_to_export(self) -> None:
         dialog = QFileDialog(self, "Export the table", filter="CSV (*.csv)")
@@ -379,8 +463,12 @@ class MeasurePanel(QWidget):
         if self.chart is None:
             raise ValueError("The labels have changed. Export once the new table is there.")
         files.check_output(path, [Path(x.source.path) for x in self.viewer.layers if x.source.path])
-        units = {} if self.quantity.value in ("depth", "objects") else {"unit": self._unit}
+        units = {} if self.quantity.value in _UNITLESS else {"unit": self._unit}
         table = self.chart.table.assign(**units, labels=self._place.layer.name)
+        if isinstance(self.chart, Chart) and (names := _names(self._place.layer)):
+            table = table.assign(
+                name=table["layer"].astype(str).map({str(k): v for k, v in names.items()})
+            )
         done = f"Wrote {len(table):,} rows to {path}."
         job = Job(
             lambda _: files.write_table(path, table), lambda _: self.status.setText(done), False
@@ -391,3 +479,16 @@ class MeasurePanel(QWidget):
         if self.chart is None:
             self._soon.start()
         super().showEvent(event)
+
+
+def _names(labels: layers.Layer) -> dict[int, str]:
+    records = workspace.document.records if (workspace := Workspace.of(labels)) else {}
+    return {label: record.name for label, record in records.items() if record.name}
+
+
+def _series(line: Line, labels: Any) -> Series:
+    """A layer's line has the layer's name and colour."""
+    if not line.name.isdecimal() or not (label := int(line.name)):
+        return Series(*line)
+    colour = QColor.fromRgbF(*map(float, labels.get_color(label)[:3])).name()
+    return Series(*line._replace(name=_names(labels).get(label, line.name)), colour=colour)
