@@ -58,12 +58,16 @@ def regions_met(rng, weights):
         return rows
     picture = Picture(stack, boundary, (1, 1, 1))
     chances = np.bincount(truth[0].ravel())[ids + 1] ** 0.6
+    styles = None
     for label in rng.choice(ids + 1, min(OBJECTS, ids.size), False, chances / chances.sum()):
         own = truth == label
         last = max(pieces(Patch(boxes.whole(own[0].shape), own[0], 1)), key=lambda p: p.mask.sum())
-        styles = {1: style_of(picture.slice(0), last, (None, None, None))}
+        if styles is None or boundary == "edge":
+            styles = {1: style_of(picture.slice(0), last, (None, None, None))}
         sides = np.where(own, 1, -1 * ((truth > 0) | (boundary == "edge")))
-        follower = Watched(picture, 0, [], styles, PropagateSettings(), sides, weights, rows)
+        follower = Watched(
+            picture, 0, [], styles, PropagateSettings(max_gap=0), sides, weights, rows
+        )
         for z in range(1, SECTIONS):
             step = follower.follow(Move(z - 1, z, last, [], None))
             found = pieces(step.patch, 20) if step.patch and not step.trouble else []

@@ -11,7 +11,7 @@ import numpy as np
 
 from napari_graphcut_priors.image.picture import Picture
 from napari_graphcut_priors.methods.dense.cue import find_cue
-from napari_graphcut_priors.partition.linking import Section, overlaps
+from napari_graphcut_priors.partition.linking import Section, alignment, overlaps
 from napari_graphcut_priors.partition.watershed import WALL
 
 from .fitting import cases, fit_in_rounds, overlap_table, parser_for, shares
@@ -34,7 +34,7 @@ def pairs_met(rng, _):
         mix[found.owners == WALL] = np.nan  # leaves its pairs out
         divided.append((Section(found.labels, found.profile_of, maps.dark, maps.boundary), mix))
     for (before, first), (after, second) in pairwise(divided):
-        ends, features, area = overlaps(before, after)
+        ends, features, area = overlaps(before, after, alignment(before, after))
         same = (first[ends[:, 0]] * second[ends[:, 1]]).sum(1)
         rows.append(cases(features, same, np.sqrt(area)))
     return rows

@@ -245,3 +245,25 @@ def test_bad_input_and_cancel():
             gc.propagate(**{"stack": image, "labels": keyed(truth, 0)} | arguments)
     with pytest.raises(gc.Cancelled):
         gc.propagate(image, keyed(truth, 0), cancel=lambda: True)
+
+
+def followed_from_the_top(stack, key, **settings):
+    labels = np.zeros(stack.shape, np.uint8)
+    labels[0] = key
+    return gc.propagate(stack, labels, boundary="dark", direction="down", **settings)
+
+
+def test_an_object_that_one_sound_section_lacks_is_found_again():
+    others = [(22, 20, 14), (74, 22, 14), (22, 88, 14), (74, 90, 14)]
+    stack, _ = tubes(*[others + [(48, 54, 12)] * (z != 2) for z in range(5)])
+    key = tubes([(48, 54, 12)])[1][0]
+    assert sorted(followed_from_the_top(stack, key, max_gap=0).confidence[1]) == [0, 1]
+    result = followed_from_the_top(stack, key)
+    assert iou(result.labels[4] > 0, key) > 0.85
+    assert result.confidence[1][2] < 0.2
+
+
+def test_a_run_does_not_take_over_the_neighbour_that_closes_over_it():
+    stack, _ = tubes(*[[(48, 24, 9), (48, 70, 33)]] * 2, *[[(48, 56, 40)]] * 2)
+    result = followed_from_the_top(stack, tubes([(48, 24, 9)])[1][0])
+    assert sorted(result.confidence[1]) == [0, 1]

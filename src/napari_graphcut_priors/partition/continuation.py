@@ -8,6 +8,7 @@ import numpy as np
 from ..base.jit import kernel
 from ..cues.membranes import Membranes
 from ..models.mlp import log_odds, shipped_mlp
+from . import competition
 from .watershed import BOUNDARY, DARK, RIM, SIZE, RegionGraph
 
 FEATURES = (
@@ -17,7 +18,9 @@ FEATURES = (
     *("clear overlap share", "pale overlap share", "clear rest share", "faint share of outline"),
     *("overlap's dark", "overlap's previous dark", "overlap's change", "overlap's boundary"),
     *("mean dark", "clear share", "share on rim", "difference from the object's dark"),
-    *("log object", "largest overlap / object", "object's dark", "correlation", "bias"),
+    *("log object", "largest overlap / object", "object's dark", "correlation"),
+    *competition.FEATURES,
+    "bias",
 )
 """The classifier's inputs, in order. "Overlap" is with the previous outline, and "rest" without.
 "Clear" pixels lie on no boundary in either section, and "pale" ones are bright in both too."""
@@ -34,6 +37,8 @@ class PreviousSection(NamedTuple):
     dark: np.ndarray
     correlation: float
     """Of the two sections."""
+    neighbours: competition.Neighbours
+    """Not moved."""
 
 
 def shipped_continuation(features: np.ndarray, _: np.ndarray) -> np.ndarray:
@@ -41,9 +46,13 @@ def shipped_continuation(features: np.ndarray, _: np.ndarray) -> np.ndarray:
 
 
 def continuation_features(
-    regions: np.ndarray, graph: RegionGraph, maps: Membranes, previous: PreviousSection
+    regions: np.ndarray,
+    graph: RegionGraph,
+    maps: Membranes,
+    previous: PreviousSection,
+    claims: np.ndarray,
 ) -> np.ndarray:
-    """The `FEATURES`, in a column per region."""
+    """The `FEATURES`, in a column per region. `claims` are those from `competition`."""
     area = graph.regions[:, SIZE]
     sums = _overlaps(regions, maps.dark, maps.boundary, *previous[:2], len(area))
     (
@@ -82,10 +91,9 @@ def continuation_features(
         graph.regions[:, RIM] / (graph.regions[:, RIM] + outline),
         np.abs(graph.regions[:, DARK] / area - was_dark.sum() / total),
     ]
-    shared = np.log(total), overlap.max() / total, was_dark.sum() / total, previous.correlation, 1
-    return np.vstack(
-        [features, np.repeat(shared, len(area)).reshape(-1, len(area))], dtype=np.float32
-    )
+    shared = np.log(total), overlap.max() / total, was_dark.sum() / total, previous.correlation
+    repeated = np.repeat(shared, len(area)).reshape(-1, len(area))
+    return np.vstack([features, repeated, claims, np.ones(len(area))], dtype=np.float32)
 
 
 @kernel

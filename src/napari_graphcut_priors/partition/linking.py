@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..base.jit import kernel
-from ..cues.registration import motion, texture
+from ..cues.registration import Motion, motion, texture
 from ..image.filters import blur, resize
 from ..models.mlp import log_odds, shipped_mlp
 from .linkage import Edges, grouped_pairs
@@ -36,11 +36,17 @@ def links(overlaps: Overlaps) -> Edges:
     return Edges(overlaps.ends, log_odds(overlaps.features, *shipped_mlp("linking")), overlaps.area)
 
 
-def overlaps(before: Section, after: Section) -> Overlaps:
-    """The pairs of regions that overlap. The features are the same with the sections swapped."""
+def alignment(before: Section, after: Section) -> Motion:
     half = [max(1, n // 2) for n in before.dark.shape]
     earlier, later = (texture(resize(section.dark, half, 1.2)) for section in (before, after))
-    moved = motion(earlier, later, np.ones(half, np.float32))
+    return motion(earlier, later, np.ones(half, np.float32))
+
+
+def overlaps(before: Section, after: Section, moved: Motion) -> Overlaps:
+    """The pairs of regions that overlap. The features are the same with the sections swapped.
+
+    `moved` was measured on a grid half as fine.
+    """
     shifts = 2 * resize(moved.shifts, (2, *before.dark.shape))
     drift = np.broadcast_to(
         np.median(shifts[:, ::4, ::4], axis=(1, 2))[:, None, None], shifts.shape

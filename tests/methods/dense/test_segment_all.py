@@ -83,17 +83,14 @@ def test_reach_trades_splits_against_merges_without_another_run():
     assert np.array_equal(result.at(2).labels, gc.segment_all(image, reach=2).labels)
 
 
-def test_an_object_with_a_faded_membrane_is_less_sure():
-    image = tissue()[0]
-    clear = gc.segment_all(image)
-    faded = image.astype(float)
-    faded[:, 80:] = 0.25 * faded[:, 80:] + np.random.default_rng(0).normal(135, 22, (160, 80))
-    unsure = gc.segment_all(faded)
-    right = [
-        np.mean([r.object_confidence.get(i, 0) for i in r.labels[::8, 130]])
-        for r in (clear, unsure)
-    ]
-    assert right[1] < right[0] - 0.1
+def test_wrong_objects_are_less_sure_than_right_ones():
+    (image,), (truth,) = em_stack((1, 300, 300), cell_size=40, noise=0.33)
+    result, right, wrong = gc.segment_all(image, boundary="dark"), [], []
+    for label, confidence in result.object_confidence.items():
+        own = (result.labels == label) & (truth > 0)
+        cell = truth == np.bincount(truth[own], minlength=1).argmax()
+        (right if (own & cell).sum() > 0.8 * (own | cell).sum() else wrong).append(confidence)
+    assert np.mean(wrong) < np.mean(right) - 0.1
 
 
 @pytest.mark.parametrize("block_size", [None, 64])

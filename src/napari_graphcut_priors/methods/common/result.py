@@ -78,7 +78,9 @@ class Stop(NamedTuple):
     label: int
     slice: int
     direction: int
-    reason: Literal["ended", "blocked", "damaged sections", "key slice", "end of stack", "limit"]
+    reason: Literal[
+        "ended", "unsure", "blocked", "damaged sections", "key slice", "end of stack", "limit"
+    ]
 
 
 @dataclass

@@ -30,7 +30,8 @@ from ...partition.watershed import FREE, WALL
 _OUTLINE_WIDTHS = 3
 """A separate object's outline may move this many widths between the slices of a volume."""
 
-_FINEST, _MAGNIFYING = 0.6, 0.8
+_FINEST, _LEEWAY = 1.4, 1.2
+"""Small objects get this many times the width that suits them best, and at least the first."""
 
 _FAINT = 0.3
 """A section with less than this share of the image's contrast is not stretched to match."""
@@ -131,6 +132,6 @@ def find_cue(picture: Picture, region: Box, given: tuple[float | None, ...]) -> 
             look = uncrowded(plane, look, spot[0, -2:])
         elif given[0] is None and chosen.network is None and chosen.width:
             # Small objects are magnified, which `estimate` never does.
-            look = replace(look, width=min(look.width, _MAGNIFYING * chosen.width + _FINEST))
+            look = replace(look, width=min(look.width, max(_LEEWAY * chosen.width, _FINEST)))
         return Cue(chosen, look, given, volume)
     return None

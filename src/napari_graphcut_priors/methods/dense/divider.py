@@ -15,7 +15,7 @@ from ...image.picture import Picture
 from ...models.mlp import sigmoid
 from ...partition.fragments import FIRST_OWNER, Fragments
 from ...partition.linkage import Edges, all_edges
-from ...partition.linking import Section, links, overlaps
+from ...partition.linking import Section, alignment, links, overlaps
 from ...partition.watershed import WALL
 from ..common.marks import Marks, as_ids
 from .cue import Cue
@@ -112,7 +112,8 @@ class Divider:
             borders.append(part.fragments.borders.offset(count))
             if before is not None and layout.extent == "sections":
                 first = count - len(before.profile_of)
-                between.append(links(overlaps(before, part.section)).offset((first, count)))
+                found = overlaps(before, part.section, alignment(before, part.section))
+                between.append(links(found).offset((first, count)))
             count, before = count + len(part.ids), part.section
             parts.append(part._replace(section=None))  # type: ignore[arg-type]
 

@@ -25,7 +25,10 @@ CERTAIN = 8.0
 """The log odds of a fragment that two blocks both show. No other edge has as much."""
 
 _LINK_LIMIT = 5.0
-_LINK_WEIGHT = 0.2
+_BORDER_BIAS = -0.5
+"""Among sections, a doubtful border is left for the links to decide."""
+
+_LINK_WEIGHT = 0.7
 """A working pixel of overlap between sections, against one of border within a section."""
 
 _CLEAR_OVERLAP = 24  # working pixels
@@ -52,7 +55,11 @@ class Mosaic:
         """All of them, weighted alike."""
         ends, odds, area = self.links
         links = Edges(ends, odds.clip(-_LINK_LIMIT, _LINK_LIMIT), _LINK_WEIGHT * area)
-        return all_edges([self.borders, links, self.seams])
+        if self.layout.extent != "sections":
+            return all_edges([self.borders, links, self.seams])
+        borders = self.borders._replace(odds=self.borders.odds + _BORDER_BIAS)
+        edges = all_edges([borders, links, self.seams])
+        return edges._replace(weights=np.sqrt(edges.weights))  # so that thin necks have a say
 
     def drawn(self, box: Box, values: np.ndarray) -> np.ndarray:
         """Each fragment's value over `box`, and zero beyond the region."""

@@ -9,7 +9,9 @@ from ...cues.membranes import Membranes
 from ...mincut import Sites, minimize
 from ...models.mlp import sigmoid
 from ...partition.agglomeration import MergeClassifier, merge
+from ...partition.competition import Claims
 from ...partition.continuation import ContinuationClassifier, PreviousSection, continuation_features
+from ...partition.linking import Section
 from ...partition.watershed import SIZE, WALL, RegionGraph, basins, walls_on
 from ...priors import Prior, Regional, energy_of
 from ...priors.binary.cliques import Cliques
@@ -18,7 +20,7 @@ SURE_ODDS, CAUTIOUS_ODDS, GUIDED_ODDS = 2.5, 2.0, -0.8
 """The log odds down to which basins merge: at first, and then in each of the two partitions."""
 BOTH_INSIDE, ONE_INSIDE = 0.5, -3.5
 """What the last outline adds to a border's log odds in the guided partition."""
-BEST_BIAS, OTHER_BIAS = 0.7, -1.7
+BEST_BIAS, OTHER_BIAS = 0.7, -0.5
 """Added to the log odds of the likeliest region, since most objects go on; and to those of the
 others, since a leak spreads."""
 LEAST_CHANCE = 0.02
@@ -33,7 +35,16 @@ class SuperpixelVotes(NamedTuple):
 
     regions: np.ndarray
     votes: np.ndarray
-    """Per region: the chance that it is the object."""
+    """Per region: the chance that it is the object, with the biases."""
+    chances: np.ndarray
+    """The same without them."""
+
+
+class Votes(NamedTuple):
+    partitions: list[SuperpixelVotes]
+    fragments: np.ndarray
+    """The regions from which both partitions are merged."""
+    claims: Claims
 
 
 def superpixel_votes(
@@ -44,7 +55,7 @@ def superpixel_votes(
     continuation: ContinuationClassifier,
     least_odds: float,
     cancel: Cancel,
-) -> list[SuperpixelVotes]:
+) -> Votes:
     """Basins merged in two ways: by this section alone, and also by the last one's outline."""
     labels, graph = basins(maps, walls_on(barred, maps.dark.shape))
     region_of, graph = merge(graph, 2, fitted, least_odds + SURE_ODDS, cancel=cancel)
@@ -56,33 +67,45 @@ def superpixel_votes(
         bias = BOTH_INSIDE * np.minimum(one, other) + ONE_INSIDE * np.abs(one - other)
         return fitted(features, graph, region_of) + bias
 
-    found = []
+    found: list[SuperpixelVotes] = []
     for classifier, odds in ((fitted, CAUTIOUS_ODDS), (guided, GUIDED_ODDS)):
         region_of, merged = merge(graph, 2, classifier, least_odds + odds, cancel=cancel)
         regions = region_of.take(labels)
+        if not found:
+            section = Section(labels, region_of, maps.dark, maps.boundary)
+            claims = Claims.on(section, previous.neighbours)
         touched = (np.bincount(region_of, held) > 0.5) & (merged.owners != WALL)
-        votes = np.where(
-            touched,
-            continuation(continuation_features(regions, merged, maps, previous), regions),
-            -np.inf,
+        features = continuation_features(
+            regions, merged, maps, previous, claims.features(region_of)
         )
-        votes += np.where(votes == votes.max(), BEST_BIAS, OTHER_BIAS)
-        found.append(SuperpixelVotes(regions, sigmoid(votes)))
-    return found
+        votes = np.where(touched, continuation(features, regions), -np.inf)
+        bias = np.where(votes == votes.max(), BEST_BIAS, OTHER_BIAS)
+        found.append(SuperpixelVotes(regions, sigmoid(votes + bias), sigmoid(votes)))
+    return Votes(found, labels, claims)
 
 
-def voted_members(
-    superpixel_votes: list[SuperpixelVotes], cancel: Cancel
-) -> tuple[np.ndarray, float]:
-    """The rough object, and the IoU that the votes lead one to expect.
+class Voted(NamedTuple):
+    members: np.ndarray
+    """The rough object."""
+    chances: np.ndarray
+    """Per pixel, of being the object."""
+    confidence: float
+    """The IoU that they lead one to expect."""
+    fork: bool
+    """Whether a neighbour of the last outline also leads into it."""
+
+
+def voted_members(given: Votes, cancel: Cancel) -> Voted:
+    """The object that both oversegmentations best agree on.
 
     Each region is a robust Pⁿ clique (Kohli, Ladický and Torr 2009), as in Vu (2008), section 3.3.
     The cut runs on atoms: the pieces into which the oversegmentations divide each other.
     """
+    superpixel_votes = [(regions, votes) for regions, votes, _ in given.partitions]
     chance = np.mean([votes.take(regions) for regions, votes in superpixel_votes], axis=0)
     members, near = np.zeros(chance.shape, bool), chance > LEAST_CHANCE
     if not near.any():
-        return members, 0.0
+        return Voted(members, chance, 0.0, False)
     partitions, chance = [regions[near] for regions, _ in superpixel_votes], chance[near]
     keys = np.ravel_multi_index(partitions, [len(votes) for _, votes in superpixel_votes])
     _, first, atom_of, area = np.unique_all(keys)
@@ -95,4 +118,8 @@ def voted_members(
         )
     cut = minimize(energy_of(priors, Sites(area.shape)), cancel=cancel)
     members[near] = inside = cut.inside[atom_of]
-    return members, float(chance[inside].sum() / (inside.sum() + chance[~inside].sum()))
+    plain = np.mean([chances.take(regions) for regions, _, chances in given.partitions], axis=0)
+    confidence = float(plain[members].sum() / (inside.sum() + plain[near & ~members].sum() + 1e-9))
+    chosen = np.zeros(given.fragments.max() + 1, bool)
+    chosen[given.fragments[members]] = True
+    return Voted(members, plain, confidence, given.claims.fork(chosen))

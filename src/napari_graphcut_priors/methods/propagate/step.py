@@ -16,7 +16,6 @@ from ...cues.membranes import (
     THINNEST,
     Appearance,
     appearance_of,
-    darkness,
     estimate,
     membranes,
 )
@@ -28,7 +27,9 @@ from ...image.windows import WindowLimit
 from ...mincut import neighbourhood
 from ...partition.agglomeration import shipped_classifier
 from ...partition.cell import Cell, window_around
+from ...partition.competition import neighbours_of
 from ...partition.continuation import ContinuationClassifier, PreviousSection, shipped_continuation
+from ...partition.crowding import uncrowded
 from ...priors import Flux, Regional
 from ..cells.energy import regions_problem
 from ..cells.priors import CellPriors
@@ -52,6 +53,8 @@ _LEAST_RIDGE = 0.2
 _FLANK_STEP = 0.12
 """An outline on the flank is darker outside than inside by this share of the contrast."""
 _BRIDGED_CONFIDENCE = 0.1
+_FOUND_AGAIN = 0.7
+"""The confidence with which an object must be found beyond a section that lacks it."""
 
 
 class Step(NamedTuple):
@@ -62,6 +65,15 @@ class Step(NamedTuple):
     trouble: str = ""
     """Why there is no patch, or why it is only a guess."""
     energy: dict[str, float] | None = None
+    fork: bool = False
+    """Whether a neighbour of the last outline also leads here, and so may be a branch."""
+    chances: np.ndarray | None = None
+    """Over the patch's box: each pixel's chance of being the object."""
+
+    def chance_of(self, piece: Patch) -> float:
+        assert self.chances is not None
+        assert self.patch is not None
+        return float(self.chances[boxes.within(piece.box, self.patch.box)][piece.mask].mean())
 
 
 class Move(NamedTuple):
@@ -102,6 +114,8 @@ def style_of(
         and grey[rings[0]].mean() - grey[rings[1]].mean() > _FLANK_STEP * look.contrast
     )
     to_crest = picture.has_lines and (not flank if outline == "auto" else outline == "middle")
+    if given[0] is None:
+        look = uncrowded(picture, look, boxes.centre(key.box))
     return OutlineStyle(look.quantized().width, to_crest, picture.boundary)
 
 
@@ -144,9 +158,23 @@ class Follower:
 
     def follow(self, move: Move, cancel: Cancel = None) -> Step:
         try:
-            return self._follow(move, cancel)
+            step = self._follow(move, cancel)
+            return self._past_loss(move, step, cancel) if step.trouble == "ended" else step
         except WindowLimit:  # the other objects go on
             return Step(None, trouble="limit")
+
+    def _past_loss(self, move: Move, ended: Step, cancel: Cancel) -> Step:
+        """An object that is clearly there again in the next section was only lost for one."""
+        beyond = 2 * move.target - move.source
+        adjacent = abs(move.target - move.source) == 1 and 0 <= beyond < self.depth
+        if ended.expected is None or not adjacent or not self.settings.max_gap:
+            return ended
+        onward = self._follow(move._replace(target=beyond, rivals=[], hint=None), cancel)
+        if onward.patch is None or onward.confidence < _FOUND_AGAIN:
+            return ended
+        box, mask, label = ended.expected
+        guess = Patch(box, mask & ~self._barred(move.target, box, label, move.rivals), label)
+        return Step(guess, guess, _BRIDGED_CONFIDENCE, "ended")
 
     def _follow(self, move: Move, cancel: Cancel) -> Step:
         source, target, last, rivals, hint = move
@@ -171,19 +199,20 @@ class Follower:
                 barred |= after.window.void
 
             maps = membranes(picture, after.window, after.look)
-            grid, dark = maps.dark.shape, darkness(before.picture, before.window, before.look)
+            grid, earlier = maps.dark.shape, membranes(before.picture, before.window, before.look)
             held = resize(was, grid, PIXEL * width / 2)
-            prior, dark = moved.carried(held, dark)
+            prior, dark = moved.carried(held, earlier.dark)
             if hint is not None:
                 prior += hint[1] * (resize(hint[0].within(box), grid, PIXEL * width) - prior)
-            classifiers = shipped_classifier(picture.boundary, 2), self.continuation(target, box)
-            given = (
-                PreviousSection(prior, dark, moved.correlation),
-                barred,
-                *classifiers,
+            merging = shipped_classifier(picture.boundary, 2)
+            neighbours = neighbours_of(held, earlier, moved, merging, cancel)
+            previous = PreviousSection(prior, dark, moved.correlation, neighbours)
+            classifiers, least_odds = (
+                (merging, self.continuation(target, box)),
                 -self.settings.reach,
             )
-            members, confidence = voted_members(superpixel_votes(maps, *given, cancel), cancel)
+            votes = superpixel_votes(maps, previous, barred, *classifiers, least_odds, cancel)
+            members, chances, confidence, fork = voted_members(votes, cancel)
             if growing.holds(members):
                 break
 
@@ -194,9 +223,11 @@ class Follower:
         edge = members & ~eroded(members)
         ridge = float(maps.ridge[edge].mean()) if edge.any() else float(members.any())
         if ridge > _LEAST_RIDGE and (step := self._refined(after, cell, last, target, cancel)):
-            return step._replace(expected=expected, confidence=confidence)
+            assert step.patch is not None
+            chances = resize(chances, was.shape, part=boxes.within(step.patch.box, box))
+            return Step(step.patch, expected, confidence, "", step.energy, fork, chances)
         blocked = (expected.within(box) & barred).sum() > expected.mask.sum() / 2
-        return Step(None, trouble="blocked" if blocked else "ended")
+        return Step(None, expected, trouble="blocked" if blocked else "ended")
 
     def continuation(self, z: int, box: Box) -> ContinuationClassifier:
         """The classifier of the regions in a window. Fitting puts the truth in its place."""
@@ -295,7 +326,7 @@ class Follower:
         box, direction = before.window.box, 1 if target > source else -1
         least = max(1.25 * moved.correlation + 0.05 if moved else 0, _SOUND)
         gap, was = self.settings.max_gap, last.within(box)
-        # PreviousSection what can be bridged, look only to tell the user why the object stops.
+        # Past what can be bridged, look only to tell the user why the object stops.
         beyond = 2 if moved and moved.correlation > _SOUND else 4
         for z in range(target + direction, source + (gap + beyond) * direction, direction):
             if not 0 <= z < self.depth:

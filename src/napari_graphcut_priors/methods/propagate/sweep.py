@@ -12,11 +12,17 @@ from scipy import ndimage as ndi
 from ...base import boxes
 from ...base.boxes import Box
 from ...base.control import Cancel, stop_if
-from ...base.masks import dilated
 from ...base.memory import SMALLER, require
 from ...base.parallel import Spread
 from ..common.result import Patch, Stop
 from .step import Follower, Move, Step
+
+_LEAST_PIECE = 2  # in squared membrane widths
+_LEAST_BELIEF = 0.5
+_SOUND_CHANCE, _SOUND_GROWTH = 0.85, 2.0
+"""A piece that is as likely, and at most so many times as large as the last, casts no doubt."""
+_DOUBT_KEPT = 0.97
+"""Per step, so that slight doubts do not add up over a long stack."""
 
 
 class Front(NamedTuple):
@@ -28,6 +34,8 @@ class Front(NamedTuple):
     """Falls with each step since the key slice, and faster with a doubtful one."""
     from_key: bool
     """False for a branch that has turned back."""
+    belief: float = 1.0
+    """From 0 to 1: that no step since the key slice has left the cell."""
 
 
 class Found(NamedTuple):
@@ -138,21 +146,25 @@ class Sweeper:
             kept = None
         for front, step in sorted(arrived, key=lambda pair: -pair[1].confidence):
             assert step.patch is not None
-            known = kept.patch.within(step.patch.box) if kept else np.False_
-            fresh = step.patch._replace(mask=step.patch.mask & ~known)
-            new = pieces(fresh, max(2 * width**2, 0.5 * step.patch.mask.sum() * known.any()))
+            new = _new_pieces(step.patch, kept and kept.patch, _LEAST_PIECE * width**2)
             if kept is None and front.from_key:
-                new = pieces(fresh, 2 * width**2) or pieces(fresh)
-            if not new or (not front.from_key and step.confidence < 0.5):
+                new = new or pieces(step.patch)
+            beliefs = [_belief(front, step, piece) for piece in new]
+            believed = [(p, b) for p, b in zip(new, beliefs, strict=True) if b >= _LEAST_BELIEF]
+            if new and not believed:
+                self._stop(front, z, direction, "unsure")
+            if not (new := [piece for piece, _ in believed]):
                 continue
+            confidence = step.confidence * front.belief
             trust = max(0.9 * front.trust * step.confidence**0.5, 1e-300)
             kept = _joined(
-                kept, Found(united(new), step.confidence, trust, direction, Counter(step.energy))
+                kept, Found(united(new), confidence, trust, direction, Counter(step.energy))
             )
             if not step.trouble:
-                self._waiting[direction][z] += [Front(z, p, trust, front.from_key) for p in new]
-                for branch in _unexplained(united(new), [s for _, s in arrived], width):
-                    self._waiting[-direction][z].append(Front(z, branch, trust, False))
+                fronts = [Front(z, p, trust, front.from_key, belief) for p, belief in believed]
+                self._waiting[direction][z] += fronts
+                if step.fork:
+                    self._waiting[-direction][z] += [f._replace(from_key=False) for f in fronts]
         if kept:
             here[label] = kept
 
@@ -166,12 +178,22 @@ def _joined(old: Found | None, new: Found) -> Found:
     return old._replace(patch=united([old.patch, new.patch]), confidence=confidence)
 
 
-def _unexplained(patch: Patch, steps: list[Step], width: float) -> list[Patch]:
-    """Large parts that the last slice did not lead to: where another branch may have joined."""
-    expected = [step.expected.within(patch.box) for step in steps if step.expected]
-    rest = patch.mask & ~dilated(np.any(expected, axis=0), round(1.5 * width))
-    least = max(10 * width**2, 0.3 * patch.mask.sum())
-    return pieces(patch._replace(mask=rest), least) if rest.sum() >= least else []
+def _belief(front: Front, step: Step, piece: Patch) -> float:
+    """That `piece`, to which a step has led from `front`, is still the object."""
+    if step.chances is None:  # bridged, or by the thesis's energy
+        return front.belief
+    growth = np.count_nonzero(piece.mask) / np.count_nonzero(front.piece.mask)
+    sound = min(step.chance_of(piece) / _SOUND_CHANCE, 1) * min(_SOUND_GROWTH / growth, 1) ** 0.5
+    return front.belief**_DOUBT_KEPT * sound
+
+
+def _new_pieces(patch: Patch, known: Patch | None, least: float) -> list[Patch]:
+    """What `patch` adds to `known`. A mere fringe of what is known does not count."""
+    found = []
+    for piece in pieces(patch, least):
+        fresh = piece._replace(mask=piece.mask & ~known.within(piece.box)) if known else piece
+        found += [piece] if fresh is piece else pieces(fresh, max(least, piece.mask.sum() / 2))
+    return found
 
 
 def _without_overlap(steps: list[Step]) -> list[Step]:
