@@ -63,13 +63,17 @@ class Glance:
         return _winner(self.votes)
 
     @property
+    def organelle_vote(self) -> float:
+        return float(self.votes[_ORGANELLE])
+
+    @property
     def is_organelle(self) -> bool:
-        return bool(self.votes[_ORGANELLE] > 0.5)
+        return self.organelle_vote > 0.5
 
     @property
     def is_whole_organelle(self) -> bool:
         """Whether one fills the box that was the prompt, and is not just in a cell that does."""
-        return bool(self.votes[_ORGANELLE] > _SURE_ORGANELLE)
+        return self.organelle_vote > _SURE_ORGANELLE
 
     @property
     def width(self) -> float | None:
@@ -102,7 +106,8 @@ def with_boundary_near(
         glances.append(Glance(plane, Prompts(box=flat)))
     if not glances or glances[0].best.merit < _CLEAR:
         glances.append(Glance(plane, Prompts(middle)))
-    glance, boundary = max(glances, key=lambda own: own.best.merit), picture.boundary
+    glance = max(glances, key=lambda own: own.best.merit)
+    boundary: Boundary = picture.boundary
     if boundary == "auto":
         votes = np.average(
             [g.votes for g in glances], 0, [g.best.merit**_VOTE_POWER + 1e-4 for g in glances]

@@ -59,4 +59,4 @@ def proposals_through(
 def _overlap(first: Proposal, second: Proposal) -> float:
     box = boxes.union(first.box, second.box)
     one, other = first.evidence(box) > 0, second.evidence(box) > 0
-    return np.count_nonzero(one & other) / max(np.count_nonzero(one | other), 1)
+    return int((one & other).sum()) / max(int((one | other).sum()), 1)

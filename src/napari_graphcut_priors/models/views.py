@@ -108,7 +108,7 @@ class View(NamedTuple):
         if prompts.box is not None:
             inputs[Input.BOX] = self.framed(prompts.box)
         inputs[Input.VOID] = 1
-        inputs[Input.VOID, *self.place] = 0
+        inputs[Input.VOID][self.place] = 0
         inputs[Input.GREY :][:, *self.place] = standardized(shown[:, *self.place])
         return inputs
 

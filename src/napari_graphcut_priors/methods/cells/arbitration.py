@@ -3,6 +3,7 @@
 People click well inside what they mean, so the marks' depth in each outline is the evidence.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,8 @@ _FILLS_CELL = 2.0
 _LEAK, _CRUMB = 4.0, 0.3
 """The ratios of areas past which a region may have leaked, or be a mere crumb of the object."""
 _SURE = 0.7
+_FOR_ORGANELLE, _PER_LOG_RATIO = 1.29, 0.1
+"""The evidence that an organelle needs. A click hits a small share of its cell less by chance."""
 _BETTER_FIT = 0.15
 """In IoU, between an outline's own box and the user's."""
 _OPEN_RIM = 0.6
@@ -60,7 +63,8 @@ def prefers_object(
     if not glance.is_organelle:
         return in_region < _RIM < in_object and best.shows_lines
     fills_cell = in_region > _CORE and 1.15 < ratio < _FILLS_CELL
-    return (in_object > _CORE and not fills_cell) or (in_region < _RIM and in_object > in_region)
+    evidence = in_object + glance.organelle_vote - in_region / 2
+    return not fills_cell and evidence + _PER_LOG_RATIO * math.log(min(ratio, 10)) > _FOR_ORGANELLE
 
 
 def is_open(rim_share: float) -> bool:
