@@ -16,7 +16,7 @@ from .membranes import WIDTHS_PER_OBJECT
 from .prompted import Prompter, Proposal, Rivals
 
 _ORGANELLE = KINDS.index("organelle")
-_TISSUE_WITH_LINES = 0.33
+_TISSUE_WITH_LINES = 0.4
 """Between cells the votes for lines and organelles add up to more, and elsewhere to far less."""
 _NO_LINES = 0.7
 _DARK_LINES_PRIOR = 0.05
@@ -53,9 +53,8 @@ class Glance:
 
     @cached_property
     def votes(self) -> np.ndarray:
-        """For each of `KINDS`, from all views."""
-        seen = [*self.survey, self.best, self.best]
-        return np.average([p.kinds for p in seen], 0, [p.merit**_VOTE_POWER + 1e-4 for p in seen])
+        """For each of `KINDS`. All views count, since they show the tissue around the object."""
+        return np.average([p.kinds for p in self.survey], 0, [p.merit + 0.05 for p in self.survey])
 
     @property
     def boundary(self) -> Boundary:
@@ -64,7 +63,9 @@ class Glance:
 
     @property
     def organelle_vote(self) -> float:
-        return float(self.votes[_ORGANELLE])
+        seen = [*self.survey, self.best, self.best]
+        weights = [proposal.merit**_VOTE_POWER + 1e-4 for proposal in seen]
+        return float(np.average([proposal.kinds[_ORGANELLE] for proposal in seen], 0, weights))
 
     @property
     def is_organelle(self) -> bool:

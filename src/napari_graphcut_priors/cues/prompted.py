@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage as ndi
 
 from ..base import boxes
 from ..base.boxes import Box
@@ -13,7 +14,17 @@ from ..image.filters import blur, resize
 from ..image.picture import Picture, Window
 from ..models.mlp import sigmoid
 from ..models.network import UNet
-from ..models.views import BEST_EXTENT, FINEST_STEP, KINDS, SIDE, Output, Prompts, View, grey_first
+from ..models.views import (
+    BEST_EXTENT,
+    FINEST_STEP,
+    KINDS,
+    SIDE,
+    Input,
+    Output,
+    Prompts,
+    View,
+    grey_first,
+)
 
 LADDER = (0.7, 1.4, 2.8, 5.6)
 """The image's pixels per pixel of the first views. Coarser ones follow while they help."""
@@ -27,6 +38,10 @@ _CONVINCING = 0.7
 """The quality at which no coarser view is tried."""
 _OPEN_PENALTY = 0.5
 _REFINEMENTS = 2
+_OBEDIENCE = 1.0
+"""The power by which quality falls with the share of the marks that the network got wrong."""
+_CORRECTION_REACH = 3.0
+"""In pixels of the view: how far a mark counts where the network has overruled it."""
 
 Rivals = Callable[[Box], np.ndarray] | None
 """Which pixels of a box are marked as something else."""
@@ -148,14 +163,14 @@ class Prompter:
 
     def innermost(self, step: float) -> np.ndarray:
         """The pixel near the marks that seems deepest in some object."""
-        view, outputs = self._seen(boxes.centre(self._core), step, Prompts())
+        view, outputs, _ = self._seen(boxes.centre(self._core), step, Prompts())
         depth = sigmoid(outputs[Output.FOREGROUND]) - blur(sigmoid(outputs[Output.BOUNDARY]), 1.5)
         return view.peak_of(depth)
 
     def _seen(
         self, centre: np.ndarray, step: float, prompts: Prompts, twice: bool = False
-    ) -> tuple[View, np.ndarray]:
-        """The outputs. If `twice`, their mean with those for the view turned by half a circle."""
+    ) -> tuple[View, np.ndarray, np.ndarray]:
+        """The outputs and the dabs. `twice` takes the mean with the view turned upside down."""
         window = self._holding(View.around(centre, step / self._spacing, self._limits).box)
         view = View.around(centre, step / self._spacing, self._limits)
         channels = window.channels[:, *boxes.within(view.box, window.box)]
@@ -165,22 +180,24 @@ class Prompter:
         outputs = self._network(inputs[None])[0]
         if twice:
             outputs = (outputs + self._network(inputs[None, :, ::-1, ::-1])[0, :, ::-1, ::-1]) / 2
-        return view, outputs[:, *view.place]
+        return view, outputs[:, *view.place], inputs[Input.MARKS][view.place]
 
     def at(self, centre: np.ndarray, step: float, twice: bool = False) -> Proposal:
-        view, outputs = self._seen(centre, step, prompts := self._prompts, twice)
-        focus = view.dabbed(prompts.marks) if prompts.box is None else view.framed(prompts.box)
-        focus = focus[view.place] > 0
-        mask = parts_touching(outputs[Output.OBJECT] > 0, focus)
+        view, outputs, dabs = self._seen(centre, step, prompts := self._prompts, twice)
+        odds, missed = _obeying(outputs[Output.OBJECT], dabs)
+        focus = dabs > 0 if prompts.box is None else view.framed(prompts.box)[view.place] > 0
+        mask = parts_touching(odds > 0, focus)
         judged = focus if focus.any() else ~focus
-        quality = float(sigmoid(outputs[Output.QUALITY][judged].mean()))
+        quality = (
+            float(sigmoid(outputs[Output.QUALITY][judged].mean())) * (1 - missed) ** _OBEDIENCE
+        )
         kinds = sigmoid(outputs[Output.KIND :, mask | judged]).mean(axis=1)
         cut_off = any(
             mask.take(end, axis).any()
             for end, corner in ((0, boxes.starts), (-1, boxes.stops))
             for axis in np.flatnonzero(corner(view.box) != corner(self._limits)).tolist()
         )
-        return Proposal(view, outputs[Output.OBJECT], mask, quality, kinds, not cut_off)
+        return Proposal(view, odds, mask, quality, kinds, not cut_off)
 
     def _holding(self, box: Box) -> Window:
         """A window that holds all the data in `box`. The last one serves as long as it can."""
@@ -195,3 +212,26 @@ class Prompter:
             ]
             self._limits = boxes.between(*ends)
         return self._window
+
+
+def _obeying(odds: np.ndarray, dabs: np.ndarray) -> tuple[np.ndarray, float]:
+    """The log odds, bent to the marks that they contradict; and the share of such marks.
+
+    If most marks lie in the object, those beyond it are joined to it, and those of other things
+    take a bite out of it. A click that finds no object is left alone.
+    """
+    beyond, within = (dabs > 0) & (odds < 0), (dabs < 0) & (odds > 0)
+    found = parts_touching(odds > 0, dabs > 0) if (beyond | within).any() else None
+    if found is None or not found.any():
+        return odds, 0.0
+    within &= found
+    missed = np.count_nonzero(beyond | within) / np.count_nonzero((dabs > 0) | within)
+    if beyond.any():
+        nearest = ndi.distance_transform_edt(~found, return_distances=False, return_indices=True)
+        ends = np.argwhere(beyond), nearest[:, beyond].T
+        beyond[tuple(np.linspace(*ends, SIDE).round().astype(np.intp).reshape(-1, 2).T)] = True
+    for wrong, sign in ((beyond, 1), (within, -1)):
+        if wrong.any():
+            away = ndi.distance_transform_edt(~wrong) / _CORRECTION_REACH
+            odds = odds + sign * MOST_ODDS * np.exp(-(away**2)).astype(np.float32)
+    return odds, float(missed)

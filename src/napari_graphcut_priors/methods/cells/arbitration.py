@@ -16,7 +16,9 @@ from ...image.grids import coarse_shape, on_grid, sampled
 
 _CORE, _RIM = 0.65, 0.5
 """Marks lie in an outline's core above this share of its greatest depth, and in its rim below."""
-_FILLS_CELL = 2.0
+_DAB = 30
+"""In pixels. Later dabs are corrections, which lie near the outline whatever is meant."""
+_FILLS_CELL = 2.5
 """An organelle of more than 1 / this of its cell's area stands for the cell."""
 _LEAK, _CRUMB = 4.0, 0.3
 """The ratios of areas past which a region may have leaked, or be a mere crumb of the object."""
@@ -36,6 +38,8 @@ class Region(NamedTuple):
     mask: np.ndarray
     unbounded: bool
     rim_share: float
+    contested: bool
+    """Whether the marks of something else lie right beside the network's object."""
 
 
 def prefers_object(
@@ -62,6 +66,8 @@ def prefers_object(
     in_object = _depth(best.view.box, best.mask, marks)
     if not glance.is_organelle:
         return in_region < _RIM < in_object and best.shows_lines
+    if region.contested and in_object > _RIM:  # a mark beside an organelle rules out its cell
+        return True
     fills_cell = in_region > _CORE and 1.15 < ratio < _FILLS_CELL
     evidence = in_object + glance.organelle_vote - in_region / 2
     return not fills_cell and evidence + _PER_LOG_RATIO * math.log(min(ratio, 10)) > _FOR_ORGANELLE
@@ -72,11 +78,13 @@ def is_open(rim_share: float) -> bool:
 
 
 def _depth(box: Box, mask: np.ndarray, marks: np.ndarray) -> float:
-    """The marks' mean distance from the outline of `mask`, over the largest within it."""
+    """The deepest dab's distance from the outline, over the largest, times the share held."""
     coarse = sampled(mask, coarse_shape(mask.shape, 1, 80**2))
     depth = ndi.distance_transform_edt(np.pad(coarse, 1))[1:-1, 1:-1]
     at = on_grid(box, marks[boxes.holds(box, marks)], depth.shape)
-    return float(depth[at].sum() / len(marks) / max(depth.max(), 1))
+    deepest = np.sort(depth[at])[-_DAB:] if depth[at].size else np.zeros(1)
+    held = np.count_nonzero(depth[at]) / len(marks)
+    return float(held * deepest.mean() / max(depth.max(), 1))
 
 
 def _box_iou(first: Box, second: Box) -> float:

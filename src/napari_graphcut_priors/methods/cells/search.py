@@ -73,8 +73,11 @@ class Search:
         if (found := self._by_regions(picture)) is None or self.priors:
             return found
         mask = found.outline.mask
-        region = Region(found.problem.box, mask, found.doubtful, _rim_share(mask))
         any_kind = auto and not told_of_lines
+        contested = (
+            any_kind and self._rivals(boxes.grown(self.glance.best.box, 2, picture.box)).any()
+        )
+        region = Region(found.problem.box, mask, found.doubtful, _rim_share(mask), bool(contested))
         if not prefers_object(region, self.glance, self.marks.coordinates, self.frame, any_kind):
             return found
         other = self._by_network(replace(self.picture, boundary="texture", width=None))
