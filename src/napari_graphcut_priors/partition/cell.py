@@ -24,7 +24,7 @@ MAX_WINDOW = 2**24
 FIRST_REACH = {2: 26, 3: 10}
 """From the marks to the first window's sides, in membrane widths."""
 
-_MERGE_BIAS = {2: 0.5, 3: 1.0}
+_MERGE_BIAS = {2: 0.0, 3: 1.0}
 """In log odds. A cell is cut short by any one of many borders, so doubtful ones are merged."""
 
 BACKGROUND_RIM = 0.3

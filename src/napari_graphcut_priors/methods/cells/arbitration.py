@@ -11,8 +11,11 @@ from scipy import ndimage as ndi
 
 from ...base import boxes
 from ...base.boxes import Box
+from ...base.masks import eroded, rim
 from ...cues.choice import CONVINCING, Glance
+from ...cues.prompted import Proposal
 from ...image.grids import coarse_shape, on_grid, sampled
+from ...partition.cell import Cell
 
 _CORE, _RIM = 0.65, 0.5
 """Marks lie in an outline's core above this share of its greatest depth, and in its rim below."""
@@ -25,6 +28,9 @@ _LEAK, _CRUMB = 4.0, 0.3
 _SURE = 0.7
 _FOR_ORGANELLE, _PER_LOG_RATIO = 1.29, 0.1
 """The evidence that an organelle needs. A click hits a small share of its cell less by chance."""
+_CENTRAL = (0.55, 0.7)
+"""Between these depths in a cell, its prominence comes to count against an organelle."""
+_CRISP, _PER_CRISPNESS, _AS_DARK = 0.6, 1.5, 0.05
 _BETTER_FIT = 0.15
 """In IoU, between an outline's own box and the user's."""
 _OPEN_RIM = 0.6
@@ -36,6 +42,7 @@ class Region(NamedTuple):
 
     box: Box
     mask: np.ndarray
+    cell: Cell
     unbounded: bool
     rim_share: float
     contested: bool
@@ -70,7 +77,20 @@ def prefers_object(
         return True
     fills_cell = in_region > _CORE and 1.15 < ratio < _FILLS_CELL
     evidence = in_object + glance.organelle_vote - in_region / 2
-    return not fills_cell and evidence + _PER_LOG_RATIO * math.log(min(ratio, 10)) > _FOR_ORGANELLE
+    evidence += _PER_LOG_RATIO * math.log(min(ratio, 10))
+    evidence -= _prominence(region.cell, best) * np.interp(in_region, _CENTRAL, (0, 1))
+    return not fills_cell and bool(evidence > _FOR_ORGANELLE)
+
+
+def _prominence(cell: Cell, organelle: Proposal) -> float:
+    """How much more a cell stands out than its organelle: by a crisp outline, and a darker one."""
+    outline = cell.members & ~eroded(cell.members) & ~rim(cell.members.shape)
+    body = sampled(organelle.evidence(cell.window.box) > 0, outline.shape)
+    if not (outline.any() and body.any()):
+        return 0.0
+    crisper = float(cell.maps.boundary[outline].mean()) - _CRISP
+    darker = float(np.median(cell.maps.dark[outline]) - cell.maps.dark[body].mean()) + _AS_DARK
+    return _PER_CRISPNESS * max(crisper, 0) + max(darker, 0)
 
 
 def is_open(rim_share: float) -> bool:

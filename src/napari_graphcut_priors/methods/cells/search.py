@@ -42,6 +42,8 @@ class Answer(NamedTuple):
     look: Appearance
     boundary: Boundary
     doubtful: bool
+    cell: Cell | None = None
+    """If it is a region between lines or edges."""
 
 
 @dataclass
@@ -70,14 +72,16 @@ class Search:
             return self._by_network(picture)
         if picture.boundary == "texture":
             picture = replace(picture, width=picture.width or self.glance.width)
-        if (found := self._by_regions(picture)) is None or self.priors:
+        if (found := self._by_regions(picture)) is None or self.priors or not found.cell:
             return found
         mask = found.outline.mask
         any_kind = auto and not told_of_lines
         contested = (
             any_kind and self._rivals(boxes.grown(self.glance.best.box, 2, picture.box)).any()
         )
-        region = Region(found.problem.box, mask, found.doubtful, _rim_share(mask), bool(contested))
+        region = Region(
+            found.problem.box, mask, found.cell, found.doubtful, _rim_share(mask), bool(contested)
+        )
         if not prefers_object(region, self.glance, self.marks.coordinates, self.frame, any_kind):
             return found
         other = self._by_network(replace(self.picture, boundary="texture", width=None))
@@ -179,7 +183,7 @@ class Search:
             return self._cut(regions_problem(picture, look, cell, *given))
 
         solution = self._with_priors(at_reach)
-        return Answer(*solution, look, picture.boundary, bool(cells[0].unbounded.any()))
+        return Answer(*solution, look, picture.boundary, bool(cells[0].unbounded.any()), cells[0])
 
     def _is_flood(self, cell: Cell, windows: int) -> bool:
         """Whether a region that the window does not hold is not worth a larger one."""
