@@ -36,10 +36,11 @@ class Stroke:
             yield position, self.points[here][:, free_axes(position)], self.inks[here]
 
 
-def box_stroke(corners: np.ndarray, position: Position) -> Stroke:
+def box_stroke(corners: np.ndarray, position: Position, width: int = 1) -> Stroke:
     """The sides of the box between two opposite `corners`, which are in the plane's own axes."""
     rows, columns = (np.arange(ends.min(), ends.max() + 1) for ends in corners.T)
-    sides = [(rows, columns[[0, -1]]), (rows[[0, -1]], columns)]
+    outer_rows, outer_columns = (np.union1d(x[:width], x[-width:]) for x in (rows, columns))
+    sides = [(rows, outer_columns), (outer_rows, columns)]
     points = np.vstack([np.stack(np.meshgrid(*side), axis=-1).reshape(-1, 2) for side in sides])
     inks = np.full(len(points), BOX_INK, np.uint8)
     return Stroke(lift_points(points, position), inks, tuple(free_axes(position)))

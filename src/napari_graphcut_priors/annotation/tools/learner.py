@@ -40,7 +40,7 @@ class _Round(NamedTuple):
     cancelled: threading.Event
     start: bytes | None
     """The model that it goes on from."""
-    count: int
+    examples: int
     objects: frozenset[int]
 
 
@@ -202,8 +202,8 @@ class Learner(Editor):
             return
         with doc.amendment():
             doc.set(MODEL, model)
-            doc.set(TAUGHT, run.count)
-            doc.log(Gesture(self.name, "use", (model, run.count), {}))
+            doc.set(TAUGHT, run.examples)
+            doc.log(Gesture(self.name, "use", (model, run.examples), {}))
 
 
 def exercise() -> None:

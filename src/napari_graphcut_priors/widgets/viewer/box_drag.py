@@ -1,5 +1,6 @@
 """Dragging a box on the strokes layer, in place of painting."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -11,6 +12,8 @@ from .napari_layers import shown_axes, to_data
 from .workspace import Workspace
 
 _SHORTEST_SIDE = 3
+_LINE_WIDTH, _WIDEST_LINE = 1.5, 16
+"""In pixels of the screen, and of the image."""
 
 
 def drag_boxes(workspace: Workspace, again: Callable[[], bool], say: Callable[[str], None]) -> None:
@@ -22,7 +25,9 @@ def drag_boxes(workspace: Workspace, again: Callable[[], bool], say: Callable[[s
         axes = free_axes(position)
         corners = np.rint([to_data(workspace.viewer, layer, point) for point in (first, last)])
         inside = corners.astype(np.intp).clip(0, np.subtract(workspace.document.shape, 1))
-        return box_stroke(inside[:, axes], position)
+        on_screen = workspace.viewer.scene.camera.zoom * np.abs(layer.scale[axes]).min()
+        width = min(math.ceil(_LINE_WIDTH / on_screen), _WIDEST_LINE)
+        return box_stroke(inside[:, axes], position, width)
 
     def on_drag(_: Any, event: Any) -> Iterator[None]:
         if len(shown_axes(layer)) != 2 or event.button != 1:
