@@ -15,7 +15,9 @@ from ..models.views import KINDS, Prompts
 from .membranes import WIDTHS_PER_OBJECT
 from .prompted import Prompter, Proposal, Rivals
 
-_ORGANELLE = KINDS.index("organelle")
+_EDGE, _ORGANELLE = KINDS.index("edge"), KINDS.index("organelle")
+_PLAIN = 0.92
+"""An object of this merit that a step bounds needs no other view's vote."""
 _TISSUE_WITH_LINES = 0.4
 """Between cells the votes for lines and organelles add up to more, and elsewhere to far less."""
 _NO_LINES = 0.7
@@ -24,6 +26,7 @@ _SURE_ORGANELLE = 0.7
 
 CONVINCING = 0.6
 """The least merit of a proposal that sets a scale."""
+_DOUBTFUL, _UNSEEN = 0.5, 0.4
 _VOTE_POWER = 3
 _CLEAR = 0.85
 """Below this merit an outline's box may be wrong, and a click is asked too."""
@@ -54,6 +57,8 @@ class Glance:
     @cached_property
     def votes(self) -> np.ndarray:
         """For each of `KINDS`. All views count, since they show the tissue around the object."""
+        if self.best.merit > _PLAIN and self.best.kinds[_EDGE] > _NO_LINES:
+            return self.best.kinds
         return np.average([p.kinds for p in self.survey], 0, [p.merit + 0.05 for p in self.survey])
 
     @property
@@ -75,6 +80,12 @@ class Glance:
     def is_whole_organelle(self) -> bool:
         """Whether one fills the box that was the prompt, and is not just in a cell that does."""
         return self.organelle_vote > _SURE_ORGANELLE
+
+    @property
+    def is_doubtful(self) -> bool:
+        """Any outline looks better once it is centred, so the first views must have seen it too."""
+        first = max(proposal.merit for proposal in self.survey)
+        return self.best.merit < _DOUBTFUL or first < _UNSEEN
 
     @property
     def width(self) -> float | None:

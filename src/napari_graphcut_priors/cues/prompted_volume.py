@@ -18,8 +18,8 @@ _WAIST, _REGROWTH = 0.7, 1.15
 
 def proposals_through(
     picture: Picture, marks: np.ndarray, rivals: Rivals, cancel: Cancel
-) -> dict[Position, Proposal]:
-    """By plane. The first is the one that most marks lie in."""
+) -> tuple[dict[Position, Proposal], bool]:
+    """The outline on each plane, and whether that on the plane of the marks is doubtful."""
     axis, start = drawn_plane(marks)
 
     def glance(z: int, more: np.ndarray) -> Glance:
@@ -32,7 +32,8 @@ def proposals_through(
         own = np.vstack([np.delete(marks[marks[:, axis] == z], axis, 1), more])
         return Glance(picture.slice(z, axis), Prompts(own), rivals and in_plane)
 
-    found = {start: glance(start, np.empty((0, 2), np.intp)).best}
+    first = glance(start, np.empty((0, 2), np.intp))
+    found = {start: first.best}
     for direction, end in ((1, picture.shape[axis]), (-1, -1)):
         last, largest, smallest = found[start], found[start].area, found[start].area
         for z in range(start + direction, end, direction):
@@ -53,7 +54,7 @@ def proposals_through(
             largest, smallest = (
                 (own.area,) * 2 if own.area > largest else (largest, min(smallest, own.area))
             )
-    return {position_of(axis, z): proposal for z, proposal in found.items()}
+    return {position_of(axis, z): proposal for z, proposal in found.items()}, first.is_doubtful
 
 
 def _overlap(first: Proposal, second: Proposal) -> float:

@@ -93,6 +93,14 @@ def _prominence(cell: Cell, organelle: Proposal) -> float:
     return _PER_CRISPNESS * max(crisper, 0) + max(darker, 0)
 
 
+def lies_in_rim(box: Box, mask: np.ndarray, marks: np.ndarray) -> bool:
+    return _depth(box, mask, marks) < _RIM
+
+
+def lies_in_core(box: Box, mask: np.ndarray, marks: np.ndarray) -> bool:
+    return _depth(box, mask, marks) > _CORE
+
+
 def is_open(rim_share: float) -> bool:
     return rim_share > _OPEN_RIM
 

@@ -24,12 +24,12 @@ from ...partition.watershed import RIVAL
 from ..common.marks import Marks, on_plane
 from ..common.outline import Outline, Problem, outline
 from ..common.settings import EMSettings
-from .arbitration import Region, is_open, prefers_object
+from .arbitration import Region, is_open, lies_in_core, lies_in_rim, prefers_object
 from .energy import proposal_problem, regions_problem
 from .priors import ROOM, CellPriors
 
-_DOUBTFUL = 0.5
-"""A proposal of less merit is reported as doubtful."""
+_STRICTER, _LEAK_SHARE, _SMALLEST_CELL = 2.0, 2.0, 4.0
+"""To undo a leak: log odds to add, the least factor on the area, and the least side in widths."""
 _PATIENCE = 3
 """How many windows an open region may fill before it is given up."""
 _SIZE_PER_REACH = 0.15
@@ -74,6 +74,9 @@ class Search:
             picture = replace(picture, width=picture.width or self.glance.width)
         if (found := self._by_regions(picture)) is None or self.priors or not found.cell:
             return found
+        if (auto or picture.network) and not found.doubtful and not self.frame:
+            found = self._without_leak(picture, found)
+        assert found.cell
         mask = found.outline.mask
         any_kind = auto and not told_of_lines
         contested = (
@@ -88,6 +91,18 @@ class Search:
         if other is None or (auto and self.glance.is_organelle):
             return other
         return other._replace(boundary=found.boundary, doubtful=self.frame is None)
+
+    def _without_leak(self, picture: Picture, found: Answer) -> Answer:
+        """If the marks lie in a region's rim, a stricter one that they are deep in is meant."""
+        points = self.marks.coordinates
+        if not lies_in_rim(found.problem.box, found.outline.mask, points):
+            return found
+        strict = self._by_regions(picture, _STRICTER)
+        if strict and strict.outline.mask.sum() < found.outline.mask.sum() / _LEAK_SHARE:
+            large = strict.outline.mask.sum() > (_SMALLEST_CELL * found.look.width) ** 2
+            if large and lies_in_core(strict.problem.box, strict.outline.mask, points):
+                return strict
+        return found
 
     def _in_volume(self, picture: Picture) -> Answer | None:
         if self.settings.given(self.pixel_size) != (None, None, None):
@@ -123,10 +138,10 @@ class Search:
             picture = replace(picture, boundary="texture", network=None, width=None)
         if (look := estimate(with_boundary_near(picture, points), points)) is None:
             return None
-        proposals = proposals_through(picture, points, self._rivals, self.cancel)
+        proposals, doubtful = proposals_through(picture, points, self._rivals, self.cancel)
         rest = self.marks, self.others, self.neighbours, self.settings, ROOM * bool(self.priors)
         solution = self._cut(proposal_problem(picture, look, proposals, *rest))
-        return Answer(*solution, look, "texture", next(iter(proposals.values())).merit < _DOUBTFUL)
+        return Answer(*solution, look, "texture", doubtful)
 
     def _chosen_boundary(self) -> Boundary:
         """Corrections can leave the network no object that it knows. One mark then tells more."""
@@ -156,8 +171,7 @@ class Search:
             given = self.marks, self.others, self.neighbours, self.settings, room
             return self._cut(proposal_problem(picture, look, {(None, None): proposal}, *given))
 
-        doubtful = glance.best.merit < _DOUBTFUL
-        return Answer(*self._with_priors(at_reach), look, picture.boundary, doubtful)
+        return Answer(*self._with_priors(at_reach), look, picture.boundary, glance.is_doubtful)
 
     def _proposal(self, reach: float) -> Proposal:
         glance = self.glance
@@ -168,14 +182,14 @@ class Search:
             max(glance.survey, key=lambda found: found.merit * (found.area + 1) ** power)
         )
 
-    def _by_regions(self, picture: Picture) -> Answer | None:
+    def _by_regions(self, picture: Picture, stricter: float = 0.0) -> Answer | None:
         points = self.marks.coordinates
         if (look := estimate(picture, points, *self.settings.given(self.pixel_size))) is None:
             return None
         cells: list[Cell] = []
 
         def at_reach(change: float) -> tuple[Problem, Outline]:
-            odds = -self.settings.reach - change
+            odds = stricter - self.settings.reach - change
             cell = find_cell(picture, look, points, self.others, odds, self.cancel, self._is_flood)
             cells.append(cell)
             cell = self.priors.widened(cell) if self.priors else cell
