@@ -173,3 +173,19 @@ def test_neighbourhoods(ndim, count):
     lengths = neighbourhood(count, (5, 1, 1)[:ndim])
     assert 2 * len(lengths) == count
     assert lengths[(1, 0, 0)[:ndim]] == 5
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_slabs_on_threads_give_the_same_cut(seed, monkeypatch):
+    from napari_graphcut_priors.mincut import flow
+
+    monkeypatch.setattr(flow, "_LEAST_SLAB", 10)
+    monkeypatch.setattr(flow, "thread_count", lambda: 2 + seed % 3)
+    rng, shape = np.random.default_rng(seed), [(90, 30), (50, 8, 9)][seed % 2]
+    energy = BinaryEnergy(Sites(shape))
+    energy.add_unary("unary", rng.normal(size=shape) * (rng.random(shape) < [1, 0.02][seed // 6]))
+    for offset in neighbourhood(None, (1,) * len(shape)):
+        size = energy.fixed_inside[energy.sites.pairs(offset)[0]].shape
+        energy.add_pairs("pairs", offset, *rng.random((2, *size)) * [0.5, 0.03][seed // 6])
+    ours, theirs = (minimize(energy, solver=name).inside for name in ("kernel", "pymaxflow"))
+    assert np.array_equal(ours, theirs)

@@ -10,7 +10,14 @@ import numba
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile on first use, release the GIL while running, and keep the result on disk."""
     reordering = {"contract", "reassoc"}  # lets sums vectorize; NaN and infinity stay as they are
-    compile_ = partial(numba.njit, function, nogil=True, error_model="numpy", fastmath=reordering)
+    compile_ = partial(
+        numba.njit,
+        function,
+        nogil=True,
+        error_model="numpy",
+        fastmath=reordering,
+        no_cfunc_wrapper=True,
+    )
     try:
         return compile_(cache=True)
     except RuntimeError:  # a read-only installation and home folder leave nowhere to cache

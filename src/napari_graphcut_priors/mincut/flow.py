@@ -1,28 +1,66 @@
 """Maximum flow by two search trees (Boykov and Kolmogorov, TPAMI 2004), compiled by numba."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 
 from ..base.control import Cancel, stop_if
 from ..base.jit import kernel
+from ..base.parallel import thread_count
 from .network import Network
 
 _SOURCE, _FREE, _SINK = 1, 0, -1
 _ROOT, _ORPHAN = -1, -2
 _WORK_BETWEEN_POLLS = 1_000_000
+_LEAST_SLAB = 25_000
+"""In nodes. A smaller part of a lattice is not worth a thread."""
+_SEAMS_PER_SLAB = 8
+"""A slab is at least this many times as thick as the reach of an arc."""
 
 
 def source_side(network: Network, cancel: Cancel) -> np.ndarray:
-    """The smallest source side of a minimum cut. The network is left as the residual one."""
-    count = network.supply.size
+    """The smallest source side of a minimum cut. The network is left as the residual one.
+
+    A large lattice is first solved in slabs, a thread each, and the search then goes on from
+    their trees across the seams (Liu and Sun, CVPR 2010). The result is the same.
+    """
+    count, guard = network.supply.size, network.guard
     tree, queued = np.zeros(count, np.int8), np.zeros(count, bool)
-    parent, depth, stamp, active, orphans = (np.zeros(count, np.int32) for _ in range(5))
-    counters = np.zeros(4, np.int64)
-    state = tree, queued, parent, depth, stamp, active, orphans, counters
-    while not _advance(*network, *state):
-        stop_if(cancel)
-    return tree[network.guard : count - network.guard] == _SOURCE
+    parent, depth, stamp = (np.zeros(count, np.int32) for _ in range(3))
+
+    def search(start: int, stop: int, awake: np.ndarray | None = None, now: int = 0) -> int:
+        """Among the nodes from `start` to `stop`: anew, or on from those that are `awake`."""
+        active, orphans = np.empty((2, stop - start), np.int32)
+        counters = np.array([start, 0, 0, now], np.int64)
+        if awake is not None:
+            active[: awake.size], queued[awake], counters[:3] = awake, True, (stop, 0, awake.size)
+        state = tree, queued, parent, depth, stamp, active, orphans, counters
+        while not _advance(*network[:-1], start, stop, *state):
+            stop_if(cancel)
+        return int(counters[3])
+
+    slabs = count // max(_LEAST_SLAB, _SEAMS_PER_SLAB * guard) if guard else 1
+    if slabs < 2 or (slabs := min(slabs, thread_count())) < 2:
+        search(guard, count - guard)
+    else:
+        ends = np.linspace(guard, count - guard, slabs + 1).astype(int).tolist()
+        arcs = network.capacity.reshape(count, -1)
+        seams = [
+            arcs[min(end - step, end) : max(end - step, end), k]
+            for end in ends[1:-1]
+            for k, step in enumerate(network.steps.tolist())
+        ]
+        held_back = [seam.copy() for seam in seams]
+        for seam in seams:
+            seam[:] = 0
+        with ThreadPoolExecutor(slabs) as pool:
+            now = max(pool.map(search, ends[:-1], ends[1:]))
+        for seam, capacity in zip(seams, held_back, strict=True):
+            seam[:] = capacity
+        awake = np.add.outer(ends[1:-1], np.arange(-guard, guard)).ravel()
+        search(guard, count - guard, awake, now)
+    return tree[guard : count - guard] == _SOURCE
 
 
 @kernel
@@ -33,7 +71,8 @@ def _advance(
     first: Any,
     heads: Any,
     sisters: Any,
-    guard: int,
+    start: int,
+    last: int,
     tree: np.ndarray,
     queued: np.ndarray,
     parent: np.ndarray,
@@ -45,11 +84,13 @@ def _advance(
 ) -> bool:
     """Do a few milliseconds' work, and return whether the flow is maximal.
 
+    It touches only the nodes from `start` to before `last`, which no arc with capacity leaves.
+
     `parent` holds a node's arc to its parent, counted among the node's own arcs. `depth` is its
     distance from its root, as last checked at the time `stamp`. `active` and `orphans` are
     rings. numba inlines the inner functions, and drops the branch that does not fit `first`.
     """
-    count, degree = supply.size, steps.size
+    count, degree = active.size, steps.size
     planted, front, waiting, now = counters[0], counters[1], counters[2], counters[3]
     u = np.uintp  # unsigned indexes spare numba's check for negative ones
 
@@ -73,13 +114,13 @@ def _advance(
         return position - count if position >= count else position
 
     # Most flow only has to cross one arc. Sending it first leaves far fewer trees to repair.
-    last = count - guard
     if planted < last:
-        for node in range(max(planted, guard), min(planted + _WORK_BETWEEN_POLLS, last)):
+        for node in range(planted, min(planted + _WORK_BETWEEN_POLLS, last)):
             if supply[u(node)] > 0:
                 for k in range(arcs_of(node)[1]):
                     other, out, back = follow(node, k)
                     amount = max(0, min(supply[u(node)], -supply[u(other)], capacity[out]))
+                    other = other if amount else node  # it may be another thread's
                     supply[u(node)] -= amount
                     supply[u(other)] += amount
                     capacity[out] -= amount
@@ -87,10 +128,10 @@ def _advance(
         counters[0] += _WORK_BETWEEN_POLLS
         if counters[0] < last:
             return False
-        for node in range(count):
-            tree[node] = (supply[node] > 0) - (supply[node] < 0)
-            parent[node] = _ROOT
-        for node in range(guard, last):
+        for node in range(start, last):
+            tree[u(node)] = (supply[u(node)] > 0) - (supply[u(node)] < 0)
+            parent[u(node)] = _ROOT
+        for node in range(start, last):
             if tree[u(node)] != _FREE:
                 for k in range(arcs_of(node)[1]):
                     other, out, back = follow(node, k)
@@ -165,7 +206,7 @@ def _advance(
         now += 1
         if now == 2**31 - 1:
             now = 1
-            for node in range(count):
+            for node in range(start, last):
                 stamp[node] = depth[node] = 0
         next_orphan = 0
         while lost:
@@ -209,4 +250,5 @@ def _advance(
                 if parent[u(other)] == among_own(other, back):
                     orphans[u(wrap(next_orphan + lost))], parent[u(other)] = other, _ORPHAN
                     lost += 1
+    counters[3] = now
     return True

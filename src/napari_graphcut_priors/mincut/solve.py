@@ -10,6 +10,7 @@ from ..base.control import Cancel, stop_if
 from ..base.memory import SMALLER, require
 from . import flow, network
 from .energy import BinaryEnergy
+from .sites import Sites
 
 Solver = Literal["auto", "kernel", "pymaxflow"]
 
@@ -18,6 +19,8 @@ MAX_EDGES = 500_000_000
 
 # PyMaxflow holds the GIL, so "auto" gives it only graphs that it cuts in a few milliseconds.
 _PYMAXFLOW_EDGES = 20_000
+# The kernel takes seconds to compile, so PyMaxflow also makes a process's first few modest cuts.
+_FIRST_EDGES, _first_cuts = 100_000, iter([True] * 12)
 FINITE_RANGE = 2**24
 
 
@@ -45,7 +48,12 @@ def minimize(energy: BinaryEnergy, *, solver: Solver = "auto", cancel: Cancel = 
         raise ValueError("The hard constraints put a site both inside and outside.")
     if solver == "auto":
         irregular = energy.arcs or energy.extras
-        solver = "pymaxflow" if irregular and costs <= _PYMAXFLOW_EDGES else "kernel"
+        is_small = irregular and costs <= _PYMAXFLOW_EDGES
+        solver = (
+            "pymaxflow"
+            if is_small or (costs <= _FIRST_EDGES and next(_first_cuts, False))
+            else "kernel"
+        )
 
     # A power of two scales floats exactly, so costs that tie still tie as integers.
     largest = max(sum(energy.largest_costs), 1e-30)
@@ -62,6 +70,16 @@ def minimize(energy: BinaryEnergy, *, solver: Solver = "auto", cancel: Cancel = 
         if (largest * scale + 1) * 2 * costs < network.HARD or largest * scale < 1:
             raise ValueError("The hard constraints contradict each other.")
         scale /= 16
+
+
+def load_kernel() -> None:
+    """Compile it now, or read it from the cache, and use it for all later cuts."""
+    for mask in (None, np.ones((2, 2), bool)):
+        energy = BinaryEnergy(Sites((2, 2), mask))
+        energy.add_pairs("pairs", (0, 1), 1)
+        minimize(energy, solver="kernel")
+    for _ in _first_cuts:
+        pass
 
 
 def is_lattice(energy: BinaryEnergy) -> bool:
