@@ -80,7 +80,7 @@ class _Background(event.Listener):
         pass
 
 
-_BACKGROUND = _Background()
+_BACKGROUND, _WARMING = _Background(), threading.Lock()
 
 
 def exercise_all(module: str) -> None:
@@ -89,12 +89,22 @@ def exercise_all(module: str) -> None:
     import_module(module).exercise()
 
 
-@cache
 def warm_up(module: str) -> None:
     """Load the kernels of a tool's module, or have them compiled in the background.
 
     Only those of its `FIRST_EXERCISES`, if it has any, are waited for. They compile side by side.
     """
+    with _WARMING:
+        _warm_up(module)
+
+
+def warm_up_early(module: str) -> None:
+    """The same on a thread of its own, while the user is still opening an image."""
+    threading.Thread(target=warm_up, args=[module], daemon=True).start()
+
+
+@cache
+def _warm_up(module: str) -> None:
     first = getattr(sys.modules[module], "FIRST_EXERCISES", ())
     if _BACKGROUND.is_busy:
         _BACKGROUND.add(module)

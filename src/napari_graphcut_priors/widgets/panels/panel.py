@@ -15,7 +15,7 @@ from superqt import QCollapsible
 from ...annotation.document.copying import copied
 from ...annotation.document.strokes import OBJECT_INK
 from ...annotation.tools.tool import Tool
-from ...annotation.tools.warmup import make_room
+from ...annotation.tools.warmup import make_room, warm_up_early
 from ...methods.common.settings import Settings
 from ..controls.file_bar import FileBar
 from ..controls.footer import Footer
@@ -55,6 +55,8 @@ class Panel(QWidget, Generic[T]):
         super().__init__()
         make_room()
         self.viewer: ViewerModel = unwrapped(napari_viewer)
+        if not self.viewer.layers:
+            warm_up_early(self.tool_class.__module__)
         self.workspace: Workspace | None = None
         self._keys, self._active, self._closed = Bindings(self.viewer), False, False
         self._last_ink = OBJECT_INK
