@@ -184,6 +184,7 @@ import napari
 import numpy as np
 from drawings import tubes
 from driver import QTimer, Window
+from napari._qt.qt_main_window import ConfirmCloseDialog
 
 window = Window().__enter__()  # never left: no user's napari is tidied up
 sys.excepthook = sys.__excepthook__
@@ -196,8 +197,15 @@ def paint_and_quit():
     window.release((4, 48, 40))
     panel.follow("both", None)
     native = window.viewer.window._qt_window
-    if sys.argv[1] != "script":
-        native.close(quit_app=sys.argv[1] == "menu")
+    if sys.argv[1] == "menu":
+        native.close(quit_app=True)
+    elif sys.argv[1] == "button":
+        asked = []
+        ConfirmCloseDialog.exec = lambda dialog: asked.append(dialog) or len(asked) - 1
+        napari.settings.get_settings().application.confirm_close_window = True
+        native.windowHandle().close()  # as the window manager does; the answer is no
+        assert asked and panel.workspace
+        native.windowHandle().close()
 
 
 if sys.argv[1] == "script":
@@ -213,7 +221,7 @@ def test_quitting_straight_after_a_stroke_and_during_a_run_loses_nothing(window,
     search = [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH", "")]
     done = subprocess.run(
         [sys.executable, "-c", QUITS, way, OBJECTS],
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(search)},
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(search), "NAPARI_CONFIG": ""},
         capture_output=True,
         text=True,
         timeout=600,
@@ -248,7 +256,7 @@ def test_removed_layers_are_freed_and_their_work_is_offered(window, name):
     held = [weakref.ref(x) for x in (doc, doc.labels, doc.image.array)]
     del doc
     window.viewer.layers.clear()
-    window.until(lambda: not any(ref() is not None for ref in held), 10)
+    window.until(lambda: not any(ref() is not None for ref in held), 60)
     window.until(panel.files.banner.isVisible, 10)
 
 

@@ -1,6 +1,7 @@
 """One annotation, tied to its layers in a viewer. Panels that pick the same labels share it."""
 
 import gc
+import weakref
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -52,15 +53,23 @@ from .save_controller import SaveController
 T = TypeVar("T", bound=Tool)
 
 _ATTRIBUTE, _CANVAS = "_graphcut_priors_workspace", "_graphcut_priors_canvas"
+_LONGEST_WAIT_TO_COLLECT = 10_000
 
 
 class ReadOnly(ValueError):
     """The labels can be edited only as a copy."""
 
 
-def _collect() -> None:
-    for _ in range(2):  # Qt objects that go in the first round let go of more
-        gc.collect()
+def _collect(document: Callable[[], Document | None], milliseconds: int = 100) -> None:
+    """Free a closed annotation. Qt and any background count let go of it only a little later."""
+
+    def attempt() -> None:
+        if document() is not None:
+            gc.collect()
+            _collect(document, 2 * milliseconds)
+
+    if milliseconds < _LONGEST_WAIT_TO_COLLECT:
+        QTimer.singleShot(milliseconds, attempt)
 
 
 class _Bell(QObject):
@@ -203,7 +212,7 @@ class Workspace:
             if self.canvas.layer in self.viewer.layers:
                 self.viewer.layers.remove(self.canvas.layer)
             if not self.is_untouched:  # layers refer to themselves, and may be large
-                self._life.destroyed.connect(lambda: QTimer.singleShot(100, _collect))
+                _collect(weakref.ref(self.document))
             self.close()
 
     def tool_of(self, kind: type[T]) -> T:
