@@ -6,7 +6,11 @@ from skimage import measure
 
 from napari_graphcut_priors.image.filters import blur
 from napari_graphcut_priors.models.network import UNet
-from napari_graphcut_priors.models.object_examples import Scene, background_crop, object_crop
+from napari_graphcut_priors.models.object_examples import (
+    TrainingImage,
+    background_crop,
+    object_crop,
+)
 from napari_graphcut_priors.models.views import KINDS, Input, Output
 
 from .descent import arguments, descend
@@ -95,7 +99,9 @@ def example(seed):
         if chance.any():
             break
     image = ((image - image.min()) / np.ptp(image)).astype(np.float32)
-    return Scene(image[None], labels.astype(np.int16), seen, kinds, cells), chance / chance.sum()
+    return TrainingImage(
+        image[None], labels.astype(np.int16), seen, kinds, cells
+    ), chance / chance.sum()
 
 
 def main():

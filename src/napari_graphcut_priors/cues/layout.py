@@ -1,20 +1,13 @@
 """What the layout of the strokes says about the layers."""
 
 import itertools
-import math
 
 import numpy as np
 from scipy import ndimage as ndi
 
-from ..image.filters import resize
 from .density import Density, feature_weights
-from .geodesic import geodesic
 
 _OUT_OF_ORDER = 0.1
-_NEARNESS_PIXELS = 16_000
-_FLAT = 0.24
-"""The length of a step where the image is flat, against one across the full contrast."""
-_NEAR = 0.15
 
 
 def descends(points: np.ndarray, classes: np.ndarray, axis: int) -> float:
@@ -109,28 +102,6 @@ def texture_helps(colour: np.ndarray, points: np.ndarray, classes: np.ndarray, c
 
 def _members(classes: np.ndarray, count: int) -> list[np.ndarray]:
     return [np.flatnonzero(classes == k) for k in range(count)]
-
-
-def remoteness(
-    image: np.ndarray, points: np.ndarray, classes: np.ndarray, count: int, steps: np.ndarray
-) -> np.ndarray:
-    """Per class, the logarithm of the geodesic distance to its marks, found on a coarse grid.
-
-    `image` has its channels first, in units of the contrast between the classes.
-    """
-    shape = np.array(image.shape[1:])
-    budget = _NEARNESS_PIXELS * (1 if len(shape) == 2 else 4)
-    cell = max((math.prod(shape * steps) / budget) ** (1 / len(shape)), 1.0)
-    coarse = np.clip(np.rint(shape * steps / cell), 1, shape).astype(int)
-    small = resize(image, (len(image), *coarse), (0, *(0.5 * shape / coarse)))
-    slopes = [np.gradient(small, axis=axis + 1) for axis in np.flatnonzero(coarse > 1)]
-    cost = _FLAT + np.sqrt(sum(np.square(slope).sum(axis=0) for slope in slopes))
-    result = np.zeros((count, *shape), np.float32)
-    for k, own in enumerate(_members(classes, count)):
-        sources = np.zeros(coarse, bool)
-        sources[*((points[own] + 0.5) * coarse / shape).astype(int).T] = True
-        result[k] = resize(np.log(geodesic(cost, sources)[0] + _NEAR), tuple(shape))
-    return result
 
 
 def hole_sprawl(walls: np.ndarray) -> np.ndarray:

@@ -8,7 +8,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..image.filters import blur, gradient_magnitude
+from ..base.boxes import whole
+from ..image.filters import blur, gradient_magnitude, resize
+from ..image.grids import coarse_shape, downsampled, on_grid
 from .geodesic import geodesic
 
 _FLAT_COST = 0.25
@@ -17,6 +19,12 @@ _TEXTURE_DAMPING, _TEXTURE_SIGMA = 5, 6
 """An edge counts for less amid others within about so many pixels."""
 _FRAME_HANDICAP = 0.3
 """How far behind the surround's marks the frame starts, as a share of their way to the others."""
+
+_CELLS = {2: 16_000, 3: 64_000}
+_FLAT_PER_CONTRAST = 0.24
+"""Of a step on the coarse grid where it is flat, against 1 for one across the full contrast."""
+_NEAR = 0.15
+"""Keeps the logarithm finite on the marks."""
 
 
 def frame_of(shape: tuple[int, ...]) -> np.ndarray:
@@ -62,3 +70,18 @@ def relative_distances(
     first, second = np.partition(distances, 1, axis=0)[:2]
     rival = np.where(distances == first, second, first)
     return (distances + 1e-6) / (distances + rival + 2e-6)
+
+
+def log_distances(
+    image: np.ndarray, points: np.ndarray, classes: np.ndarray, count: int, spacing: np.ndarray
+) -> np.ndarray:
+    """Per class, the logarithm of the geodesic distance to its marks, found on a coarse grid.
+
+    `image` has its channels first, in units of the contrast between the classes.
+    """
+    shape = image.shape[1:]
+    grid = coarse_shape(shape, spacing, _CELLS[len(shape)])
+    cost = _FLAT_PER_CONTRAST + gradient_magnitude(downsampled(image, grid), (1,) * len(grid))
+    marked = np.zeros((count, *grid), bool)
+    marked[classes, *on_grid(whole(shape), points, grid)] = True
+    return np.stack([resize(np.log(d + _NEAR), shape) for d in distances_to(marked, cost, 1.0)])

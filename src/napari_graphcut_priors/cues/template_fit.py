@@ -15,7 +15,7 @@ _BEHIND_OTHERS = 0.2
 """An edge against another object may be that object's outline, and so counts for less."""
 
 
-class Evidence(NamedTuple):
+class EdgeEvidence(NamedTuple):
     likeness: np.ndarray
     """From −1 for the background's colour to 1 for the object's; 0 on other objects."""
     hidden: np.ndarray
@@ -32,7 +32,7 @@ class Fitted(NamedTuple):
     """The typical distance in pixels from the outline to the edges that it found."""
 
 
-def fit(template: Template, poses: np.ndarray, evidence: Evidence) -> Fitted:
+def fit(template: Template, poses: np.ndarray, evidence: EdgeEvidence) -> Fitted:
     """Improve each of `poses`, and return the best."""
     for reaches, keep, stride in (((0.6, 0.5, 0.35, 0.25), 8, 2), ((0.25, 0.15, 0.1, 0.05), 1, 1)):
         for reach in reaches:
@@ -55,7 +55,7 @@ def _volumes(poses: np.ndarray) -> np.ndarray:
 
 
 def _edges(
-    template: Template, poses: np.ndarray, evidence: Evidence, reach: float, stride: int
+    template: Template, poses: np.ndarray, evidence: EdgeEvidence, reach: float, stride: int
 ) -> tuple[np.ndarray, ...]:
     """Points, normals, how far along them the best edge lies, its strength, and the step."""
     points, normals = _placed(template, poses, stride)
@@ -72,7 +72,7 @@ def _edges(
 
 
 def _improved(
-    template: Template, poses: np.ndarray, evidence: Evidence, reach: float, stride: int
+    template: Template, poses: np.ndarray, evidence: EdgeEvidence, reach: float, stride: int
 ) -> np.ndarray:
     _, normals, shifts, strength, step = _edges(template, poses, evidence, reach, stride)
     rows = normals[..., None] * template.outline[::stride, None]
@@ -87,7 +87,7 @@ def _improved(
     return np.where((thinnest > 0.25)[:, None, None], moved, poses)
 
 
-def _quality(template: Template, poses: np.ndarray, evidence: Evidence) -> np.ndarray:
+def _quality(template: Template, poses: np.ndarray, evidence: EdgeEvidence) -> np.ndarray:
     """High for a pose that holds the marks and much of the object, and that runs along edges."""
     points, normals = _placed(template, poses, 1)
     reach = np.maximum(0.08 * _volumes(poses) ** (1 / poses.shape[1]), 1.5)[:, None, None]

@@ -19,7 +19,7 @@ def measures(table: Table) -> list[str]:
 
 
 @dataclass
-class Histogram:
+class ValueHistogram:
     table: Table
     """As from `objects`, with units."""
     column: str

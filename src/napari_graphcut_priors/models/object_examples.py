@@ -27,7 +27,7 @@ _QUALITY_WEIGHT, _KIND_WEIGHT = 0.8, 0.4
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
+class TrainingImage:
     """A labelled 2D image. Ids are small numbers."""
 
     channels: np.ndarray
@@ -50,7 +50,11 @@ class Scene:
 
 
 def object_crop(
-    scene: Scene, label: int, rng: np.random.Generator, noise: float, typical: float | None = None
+    scene: TrainingImage,
+    label: int,
+    rng: np.random.Generator,
+    noise: float,
+    typical: float | None = None,
 ) -> Batch:
     """One view of an object, with random prompts, scale, turn and greys.
 
@@ -78,7 +82,7 @@ def object_crop(
 
 
 def background_crop(
-    scene: Scene,
+    scene: TrainingImage,
     length: float,
     rng: np.random.Generator,
     noise: float,
@@ -111,7 +115,9 @@ def _click(mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return tries[np.pad(mask, 1)[y, x].sum(axis=1).argmax()]
 
 
-def _prompts(scene: Scene, label: int, click: np.ndarray, rng: np.random.Generator) -> Prompts:
+def _prompts(
+    scene: TrainingImage, label: int, click: np.ndarray, rng: np.random.Generator
+) -> Prompts:
     place, draw = scene.places[label], rng.random()
     size = np.array(boxes.shape_of(place))
     if draw < _UNPROMPTED_SHARE:
@@ -136,7 +142,7 @@ def _prompts(scene: Scene, label: int, click: np.ndarray, rng: np.random.Generat
 
 
 def _crop(
-    scene: Scene,
+    scene: TrainingImage,
     view: View,
     prompts: Prompts,
     mask: np.ndarray,
@@ -189,7 +195,7 @@ def _crop(
     return inputs[None], loss
 
 
-def _outlines(scene: Scene, view: View) -> list[np.ndarray]:
+def _outlines(scene: TrainingImage, view: View) -> list[np.ndarray]:
     """All outlines and where they are known; separate objects, and where they are known or not."""
     spans = zip(view.box, boxes.shape_of(view.place), view.steps, strict=True)
     nearest = np.ix_(*((s.start + (np.arange(n) + 0.5) * d).astype(np.intp) for s, n, d in spans))

@@ -29,7 +29,7 @@ from .journal import Journal
 from .lengths import in_same_pixels
 from .records import Followed, ObjectState, Record
 from .sparse import SparseArray
-from .state import CURRENT, HIGHEST, LAST_PROPOSED, REJECTED, TO_FOLLOW, Key
+from .state import CURRENT, HIGHEST, LAST_PROPOSED, REJECTED, TO_FOLLOW, StateKey
 
 Filled = Iterable[Block] | None
 """The blocks that may hold labels, if known."""
@@ -66,7 +66,7 @@ class Document:
         """Tools add a command that brings outdated results up to date."""
         self.kind: str | None = None
         """Which tools it is for."""
-        self.state: dict[Key[Any] | type[Settings], Any] = {}
+        self.state: dict[StateKey[Any] | type[Settings], Any] = {}
         """Read it with `get` and `settings`."""
         self.records: dict[int, Record] = {}
         self.appearance: dict[str, Any] = {}
@@ -172,7 +172,7 @@ class Document:
                 return change.value
         return entries.get(key)
 
-    def get(self, key: Key[T]) -> T:
+    def get(self, key: StateKey[T]) -> T:
         return self.state.get(key, key.default)
 
     def set_image(self, image: Image) -> None:
@@ -276,7 +276,7 @@ class Document:
         elif self._journal:
             self._journal.end_step()
 
-    def set(self, key: Key[T], value: T) -> None:
+    def set(self, key: StateKey[T], value: T) -> None:
         if self.get(key) != value:
             self._apply(EntryChange(self.state, key, value))
 

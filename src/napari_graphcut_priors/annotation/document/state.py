@@ -14,7 +14,7 @@ Direction = Literal["both", "down", "up"]
 
 
 @dataclass(frozen=True, eq=False)
-class Key(Generic[T]):
+class StateKey(Generic[T]):
     """One value of a document. Values are immutable, and of a `type` that pydantic can check.
 
     Any `bytes` in a value are saved as a file of their own.
@@ -65,31 +65,31 @@ class Proposed(NamedTuple):
 SavedAnswer = tuple[str, tuple[tuple[int, ...], ...], bool, float, float]
 """As a review's `Answer`, with its points in the whole array's axes."""
 
-CURRENT: Key[int | None] = Key("current", int | None, None)
+CURRENT: StateKey[int | None] = StateKey("current", int | None, None)
 """The object being worked on."""
-HIGHEST: Key[int] = Key("highest", int, 0)
+HIGHEST: StateKey[int] = StateKey("highest", int, 0)
 """The highest id used so far."""
-TO_FOLLOW: Key[tuple[Run, ...]] = Key("to follow", tuple[Run, ...], ())
-LAST_PROPOSED: Key[Proposed | None] = Key("last proposed", Proposed | None, None)
-ANSWERS: Key[tuple[SavedAnswer, ...]] = Key("answers", tuple[SavedAnswer, ...], ())
-CARRIED: Key[tuple[Carried, ...]] = Key("carried", tuple[Carried, ...], ())
-LAYER_MASK: Key[bytes | None] = Key("layer mask", bytes | None, None)
+TO_FOLLOW: StateKey[tuple[Run, ...]] = StateKey("to follow", tuple[Run, ...], ())
+LAST_PROPOSED: StateKey[Proposed | None] = StateKey("last proposed", Proposed | None, None)
+ANSWERS: StateKey[tuple[SavedAnswer, ...]] = StateKey("answers", tuple[SavedAnswer, ...], ())
+CARRIED: StateKey[tuple[Carried, ...]] = StateKey("carried", tuple[Carried, ...], ())
+LAYER_MASK: StateKey[bytes | None] = StateKey("layer mask", bytes | None, None)
 """Where there are layers, if not everywhere: packed bits, compressed by zlib."""
 
 PackedMask = tuple[tuple[int, ...], tuple[int, ...], str]
 """A box's starts and stops, and a mask over it, as `Patch.packed` gives them."""
 
-MODEL: Key[bytes | None] = Key("model", bytes | None, None)
+MODEL: StateKey[bytes | None] = StateKey("model", bytes | None, None)
 """As in a model file."""
-TAUGHT: Key[int] = Key("taught", int, 0)
+TAUGHT: StateKey[int] = StateKey("taught", int, 0)
 """The count of accepted objects and rejections when the model was last learnt or reset."""
-PAUSED: Key[bool] = Key("learning paused", bool, False)
-REJECTED: Key[tuple[PackedMask, ...]] = Key("rejected", tuple[PackedMask, ...], ())
+PAUSED: StateKey[bool] = StateKey("learning paused", bool, False)
+REJECTED: StateKey[tuple[PackedMask, ...]] = StateKey("rejected", tuple[PackedMask, ...], ())
 """What the user has lately deleted or trimmed off."""
-REJECTIONS: Key[int] = Key("rejections", int, 0)
+REJECTIONS: StateKey[int] = StateKey("rejections", int, 0)
 """How many gestures did so."""
 
-SAVED_KEYS: tuple[Key[Any], ...] = (
+SAVED_KEYS: tuple[StateKey[Any], ...] = (
     *(CURRENT, HIGHEST, TO_FOLLOW, LAST_PROPOSED, ANSWERS),
     *(MODEL, TAUGHT, PAUSED, REJECTED, REJECTIONS),
     *(CARRIED, LAYER_MASK),

@@ -9,7 +9,7 @@ from ...base import boxes
 from ...methods.common.result import Patch
 from ...methods.common.settings import Settings
 from ..document.records import SAVED_FIELDS, Followed, ObjectState, Record
-from ..document.state import SAVED_KEYS, SAVED_SETTINGS, Key
+from ..document.state import SAVED_KEYS, SAVED_SETTINGS, StateKey
 from ..document.strokes import PlaneStrokes, Stroke
 
 
@@ -70,7 +70,7 @@ def encode_state(state: dict[Any, Any]) -> dict[str, Any]:
     }
 
 
-def decode_value(key: Key[Any], saved: Any) -> Any:
+def decode_value(key: StateKey[Any], saved: Any) -> Any:
     return TypeAdapter(key.type).validate_python(saved)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...base import boxes
 from ..chart import Line
-from ..histogram import Histogram
+from ..histogram import ValueHistogram
 from ..inputs import Table
 
 FIBRE_MEASURES = ("g_ratio", "inner_diameter", "outer_diameter", "thickness")
@@ -41,7 +41,7 @@ class LayerTotals:
 
 
 @dataclass
-class FibreHistogram(Histogram):
+class FibreHistogram(ValueHistogram):
     inner: int
     sizes: np.ndarray
     shape: tuple[int, ...]

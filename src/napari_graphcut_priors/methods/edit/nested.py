@@ -14,8 +14,8 @@ from ...base.masks import dilated
 from ...cues.density import Density
 from ...cues.geodesic import geodesic
 from ...cues.layout import falls
-from ...image.filters import blur
-from ...mincut import Sites
+from ...image.filters import blur, gradient_magnitude
+from ...image.windows import GrowingWindow
 from ...mincut.links import Contradiction
 from ...optimize.nested import link_score, membership
 from ...priors.layered import nesting
@@ -30,11 +30,16 @@ from ..layers.settings import LayersSettings
 from ..layers.source import LayerInputs, checked_ids
 
 _FIRST_MARGIN = 24
-_CHANGE = 0.01
+_GROWTHS_FOR_RULES = 3
+"""How often the window grows to let the rules hold, before their contradiction is reported."""
+_CHANGE, _DISTANCE = 0.01, 0.6
+"""What a pixel pays for a new label: in any case, and per geodesic distance from its strokes."""
 _FLAT = 0.1
-_DISTANCE = 0.6
-_LOOK = 0.3
+"""Of a geodesic step where the image is flat."""
+_APPEARANCE = 0.3
+"""Of the log ratio of a pixel's likelihoods under its old and its new label."""
 _MAKING_WAY = 0.25
+"""What a layer without strokes pays on top of the cheapest with some."""
 
 
 def edit_nested(
@@ -63,11 +68,11 @@ def edit_nested(
     marks = read_marks(strokes, shape, "strokes")
     if not len(marks):
         raise ValueError("strokes marks nothing. Paint a layer's id where that layer is missing.")
-    whole, margin = boxes.whole(shape), _FIRST_MARGIN
+    whole, growths = boxes.whole(shape), 0
+    growing = GrowingWindow(boxes.around(marks.coordinates), _FIRST_MARGIN, whole)
     while True:
         stop_if(cancel)
-        box = boxes.grown(boxes.around(marks.coordinates), margin, whole)
-        margin *= 2
+        box, growths = growing.box, growths + 1
         values = as_ids(labels[box], "labels")
         if mask is not None:
             values = _continued(values, np.asarray(mask[box]) != 0, options.stacked_along)
@@ -83,8 +88,9 @@ def edit_nested(
             try:
                 cutter = _cutter(scene, old, rim, cancel)
             except Contradiction:
-                if box == whole or margin > 16 * _FIRST_MARGIN:
+                if box == whole or growths > _GROWTHS_FOR_RULES:
                     raise
+                growing.grow()
                 continue
             new, result.energy, optimum, _ = cutter.solution(cutter.cut())
         changed = new != old if scene.mask is None else (new != old) & scene.mask
@@ -92,6 +98,7 @@ def edit_nested(
             result.patches = scene.patches(new, changed)
             result.optimum = "local" if optimum == "local" else "window" if rim.any() else "exact"
             return result
+        growing.grow()
 
 
 def _continued(values: np.ndarray, known: np.ndarray, axis: int | None) -> np.ndarray:
@@ -138,24 +145,22 @@ def _cutter(scene: Scene, old: np.ndarray, rim: np.ndarray, cancel: Cancel) -> C
     """A pixel pays for a new label by its geodesic distance from that label's strokes: eq. 6.6."""
     smooth = blur(scene.colour, (0, *(0.6 / scene.steps).round(1)))
     unit = spread(smooth.reshape(len(smooth), -1))
-    pairs = [Sites(scene.shape).pairs(tuple(step)) for step in np.eye(old.ndim, dtype=int).tolist()]
-    slope = np.zeros(scene.shape, np.float32)
-    for tail, head in pairs:
-        slope[tail] += np.square(smooth[:, *head] - smooth[:, *tail]).sum(axis=0)
-    slope[...] = np.sqrt(slope) / unit
+    slope = gradient_magnitude(smooth, (1,) * old.ndim) / unit
     # The grain of the tissue is no obstacle.
-    toll = _FLAT + (slope - np.median(slope)).clip(0)
+    step_cost = _FLAT + (slope - np.median(slope)).clip(0)
     costs = np.full((scene.count, *scene.shape), np.inf, np.float32)
     for k in np.unique(scene.classes):
         sources = np.zeros(scene.shape, bool)
         sources[*scene.points[scene.classes == k].T] = True
-        costs[k] = _CHANGE + _DISTANCE * geodesic(toll, sources)[0]
+        costs[k] = _CHANGE + _DISTANCE * geodesic(step_cost, sources)[0]
     # A layer without strokes only moves to make way.
     costs = np.where(np.isinf(costs), costs.min(axis=0) + _MAKING_WAY, costs)
     some = np.argwhere(np.ones_like(rim))[:: old.size // 5000 | 1]
     points, classes = np.vstack([some, scene.points]), np.append(old[*some.T], scene.classes)
-    looks = Density.fit(smooth[:, *points.T], classes, scene.count, tails=0.3).costs(smooth)
-    costs += _LOOK * (looks - np.take_along_axis(looks, old[None], 0)).clip(-2, 2)
+    unlikeliness = Density.fit(smooth[:, *points.T], classes, scene.count, tails=0.3).costs(smooth)
+    costs += _APPEARANCE * (unlikeliness - np.take_along_axis(unlikeliness, old[None], 0)).clip(
+        -2, 2
+    )
     np.put_along_axis(costs, old[None], 0, 0)
     weights = border_weights(scene, smooth, unit / 4, floor=0.2)
     return Cutter(scene, {"change": costs}, weights, cancel, [(np.argwhere(rim), old[rim])])

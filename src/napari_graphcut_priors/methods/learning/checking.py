@@ -14,7 +14,7 @@ from ...models.object_model import Lessons, ObjectModel, untaught_network
 from ...models.views import KINDS, Prompts
 from ..cells.api import segment_em
 from ..common.marks import Marks
-from .examples import Example, Tile
+from .examples import Example, ExampleTile
 
 _CLICK_DEPTH = 0.6
 """Clicks fall where the distance from the outline is at least this share of the largest."""
@@ -46,7 +46,9 @@ def click_scores(
     return np.reshape(scores, (-1, clicks)).mean(axis=1)
 
 
-def first_lessons(examples: Sequence[Example], tiles: Sequence[Tile], cancel: Cancel) -> Lessons:
+def first_lessons(
+    examples: Sequence[Example], tiles: Sequence[ExampleTile], cancel: Cancel
+) -> Lessons:
     """The boundary, scale and outline with which the shipped networks do best."""
     counts: dict[str, Any] = {"channels": tiles[0].picture.channels, "examples": len(examples)}
     # A click is as likely in each pixel, so large objects count for more; crumbs hardly do.
@@ -87,7 +89,7 @@ def _deep_pixels(example: Example) -> np.ndarray:
     return np.argwhere(depth >= _CLICK_DEPTH * depth.max()) + boxes.starts(example.box)
 
 
-def _background_share(tiles: Sequence[Tile]) -> float:
+def _background_share(tiles: Sequence[ExampleTile]) -> float:
     """Of what is known, if most of the tiles is."""
     background = sum(np.count_nonzero(tile.complete & (tile.labels == 0)) for tile in tiles)
     return background / sum(tile.labels.size for tile in tiles)

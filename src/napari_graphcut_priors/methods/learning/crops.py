@@ -14,12 +14,12 @@ from ...image.grids import downsampled, grid_shape, on_grid, sampled
 from ...models.line_examples import LineMaps, line_crop
 from ...models.mlp import sigmoid
 from ...models.network import UNet
-from ...models.object_examples import Scene, background_crop, object_crop
+from ...models.object_examples import TrainingImage, background_crop, object_crop
 from ...models.object_model import Lessons
 from ...models.passes import line_maps, object_maps
 from ...models.trainer import Batch
 from ...models.views import BEST_EXTENT, grey_first
-from .examples import Example, Tile
+from .examples import Example, ExampleTile
 
 Crops = Callable[[np.random.Generator], Batch]
 
@@ -34,7 +34,7 @@ _MEMBRANE = 2
 
 
 def object_crops(
-    tiles: Sequence[Tile], examples: Sequence[Example], lessons: Lessons, network: UNet
+    tiles: Sequence[ExampleTile], examples: Sequence[Example], lessons: Lessons, network: UNet
 ) -> Crops:
     """`network` shows where false alarms are to be expected."""
     scenes, alarms = {}, []
@@ -46,7 +46,9 @@ def object_crops(
             shape = grid_shape(picture.shape, np.reciprocal(picture.spacing))
             channels = downsampled(channels, shape)
             labels, complete = sampled(labels, shape), sampled(complete, shape)
-        scenes[id(tile)] = scene = Scene(grey_first(channels, network.inputs), labels, complete)
+        scenes[id(tile)] = scene = TrainingImage(
+            grey_first(channels, network.inputs), labels, complete
+        )
         if complete.any():
             alarms += [(scene, spot) for spot in _false_alarms(scene, channels, lessons, network)]
     every = list(scenes.values())
@@ -68,7 +70,7 @@ def object_crops(
 
 
 def line_crops(
-    tiles: Sequence[Tile], examples: Sequence[Example], lessons: Lessons, network: UNet
+    tiles: Sequence[ExampleTile], examples: Sequence[Example], lessons: Lessons, network: UNet
 ) -> Crops:
     """`network` supplies the targets away from the examples."""
     maps = {}
@@ -93,8 +95,8 @@ def line_crops(
 
 
 def _shown(
-    tiles: Sequence[Tile], examples: Sequence[Example]
-) -> list[tuple[Tile, np.ndarray, np.ndarray]]:
+    tiles: Sequence[ExampleTile], examples: Sequence[Example]
+) -> list[tuple[ExampleTile, np.ndarray, np.ndarray]]:
     """Each tile with its labels and complete area, as if all other objects were not looked at."""
     kept = {id(tile): np.zeros(tile.labels.max() + 1, bool) for tile in tiles}
     for example in examples:
@@ -112,7 +114,7 @@ def _chances(examples: Sequence[Example]) -> np.ndarray:
 
 
 def _false_alarms(
-    scene: Scene, channels: np.ndarray, lessons: Lessons, network: UNet
+    scene: TrainingImage, channels: np.ndarray, lessons: Lessons, network: UNet
 ) -> np.ndarray:
     """Up to 200 background pixels, each as likely as the network takes it for an object."""
     shape = grid_shape(scene.labels.shape, max(lessons.scale / BEST_EXTENT, 0.7))

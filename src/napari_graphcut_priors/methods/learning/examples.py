@@ -28,7 +28,7 @@ _CONTEXT = 192
 """Pixels that are kept around the labels, so that a click on them sees what it usually does."""
 
 
-class Tile(NamedTuple):
+class ExampleTile(NamedTuple):
     """A labelled part of one plane."""
 
     picture: Picture
@@ -46,7 +46,7 @@ class Tile(NamedTuple):
 class Example(NamedTuple):
     """One outline."""
 
-    tile: Tile
+    tile: ExampleTile
     label: int
     box: Box
 
@@ -78,7 +78,7 @@ def read_tiles(
     spacing: Sequence[float] | None,
     channel_axis: int | None,
     cancel: Cancel,
-) -> tuple[list[Tile], float]:
+) -> tuple[list[ExampleTile], float]:
     """The tiles that hold examples, and the size of their finest pixel."""
     images, labels = _listed(images), _listed(labels)
     masks = [complete] * len(images) if isinstance(complete, bool | np.bool_) else _listed(complete)
@@ -95,7 +95,7 @@ def read_tiles(
     if len(counts := {source.picture.channels for source in sources}) > 1:
         raise ValueError(f"images differ in their number of channels: {sorted(counts)}.")
     places = [place for source in sources for place in _places(source)]
-    tiles: dict[int, Tile] = {}
+    tiles: dict[int, ExampleTile] = {}
     values = empty = 0
     for number in np.random.default_rng(0).permutation(len(places)).tolist():
         stop_if(cancel)
@@ -117,7 +117,7 @@ def read_tiles(
     return [tiles[number] for number in sorted(tiles)], pixel_size
 
 
-def examples_in(tiles: Sequence[Tile]) -> list[Example]:
+def examples_in(tiles: Sequence[ExampleTile]) -> list[Example]:
     return [
         Example(tile, label, box)
         for tile in tiles
@@ -146,7 +146,7 @@ def _places(source: _Source) -> Iterator[tuple[_Source, Box]]:
         yield source, box
 
 
-def _tile(source: _Source, box: Box) -> Tile | None:
+def _tile(source: _Source, box: Box) -> ExampleTile | None:
     ids = as_ids(source.labels[box], "labels")
     given = source.complete
     complete = np.broadcast_to(
@@ -165,4 +165,4 @@ def _tile(source: _Source, box: Box) -> Tile | None:
     originals = np.zeros(ids.max() + 1, given_ids.dtype)
     originals[ids] = given_ids
     values = np.array(source.picture.raw(boxes.out_of(used, box)))
-    return Tile(Picture(values, "edge", source.picture.spacing, 0), ids, complete, originals)
+    return ExampleTile(Picture(values, "edge", source.picture.spacing, 0), ids, complete, originals)

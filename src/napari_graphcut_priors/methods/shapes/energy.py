@@ -7,7 +7,7 @@ import numpy as np
 from ...base import boxes
 from ...base.boxes import moved
 from ...base.control import Cancel, stop_if
-from ...cues.template_fit import Evidence, fit
+from ...cues.template_fit import EdgeEvidence, fit
 from ...cues.templates import Normalization, Template
 from ...image.filters import blur
 from ...image.picture import Picture
@@ -91,7 +91,7 @@ class ShapedObject:
     def align(self) -> None:
         """Pose each template on the object, and blend them by how like it they are."""
         settings, mask, seen = self._settings, self.phase.mask, ~self._hidden
-        evidence = Evidence(
+        evidence = EdgeEvidence(
             np.where(seen, self._likeness, np.float32(0)),
             self._hidden.view(np.uint8),
             np.argwhere(self._marked),

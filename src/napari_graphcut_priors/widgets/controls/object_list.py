@@ -31,7 +31,7 @@ _FIELDS = {"name": "name", "class": "class_name", "status": "status"}
 """The columns that can be edited, with their fields in a record."""
 
 
-class ObjectModel(QAbstractTableModel):
+class ObjectTableModel(QAbstractTableModel):
     def __init__(self, colour_of: Callable[[int], QColor | None]) -> None:
         super().__init__()
         self._colour_of = colour_of
@@ -156,7 +156,7 @@ class ObjectList(QTableView):
 
     def __init__(self, panel: Host) -> None:
         super().__init__()
-        self.panel, self.objects = panel, ObjectModel(self._colour_of)
+        self.panel, self.objects = panel, ObjectTableModel(self._colour_of)
         self._active = self._counting = False
         self._timer = delayed(self, 150, self._count)
         self.setModel(self.objects)

@@ -19,7 +19,7 @@ from ...base.planes import Plane
 from ...image.geometry import Geometry
 from ...io import files
 from ...measure.chart import Chart, Line
-from ...measure.histogram import Histogram, measures
+from ...measure.histogram import ValueHistogram, measures
 from ...measure.inputs import calibration, parse_ids, parse_lengths
 from ...measure.objects import objects, with_records
 from ...measure.settings import MeasureSettings
@@ -33,7 +33,7 @@ from ..controls.parts import Connections, delayed, plain_label, report, scrollin
 from ..controls.plot import LinePlot, Series
 from ..controls.table import TableView
 from ..controls.table_options import TableOptions
-from ..viewer.measured import Overlays, Place
+from ..viewer.measured import MeasuredPlace, Overlays
 from ..viewer.napari_layers import (
     check_same_grid,
     geometry_of,
@@ -73,8 +73,8 @@ class MeasurePanel(QWidget):
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__()
         self.viewer: ViewerModel = unwrapped(napari_viewer)
-        self.chart: Chart | Histogram | LayerTotals | None = None
-        self._place: Place
+        self.chart: Chart | ValueHistogram | LayerTotals | None = None
+        self._place: MeasuredPlace
         self._unit, self._settings = "", MeasureSettings()
         self._overlays = Overlays(self.viewer)
         self._listening, self._watched = Connections(self), Connections(self)
@@ -247,8 +247,10 @@ class MeasurePanel(QWidget):
             return
         self._invalidate()
 
-    def _here(self) -> Place:
-        return Place.shown(self.viewer, self.labels.value, self._geometry(), self.volume.value)
+    def _here(self) -> MeasuredPlace:
+        return MeasuredPlace.shown(
+            self.viewer, self.labels.value, self._geometry(), self.volume.value
+        )
 
     def _geometry(self) -> Geometry:
         return geometry_of(self._calibrated())
@@ -301,7 +303,7 @@ class MeasurePanel(QWidget):
         self.status.setText("Working…")
         self.scheduler.start(Job(compute, lambda chart: self._present(chart, place, unit)))
 
-    def _measure_objects(self, place: Place) -> None:
+    def _measure_objects(self, place: MeasuredPlace) -> None:
         labels, geometry, workspace = (
             place.of(place.layer),
             place.own_geometry,
@@ -319,13 +321,13 @@ class MeasurePanel(QWidget):
             with self.column.changed.blocked():
                 self.column.choices = measures(table)
             named = with_records(table, workspace.document.record) if workspace else table
-            self._present(Histogram(named, self.column.value), place, "")
+            self._present(ValueHistogram(named, self.column.value), place, "")
 
         self.status.setText("Working…")
         job = Job(lambda stop: objects(labels, spacing=geometry, cancel=stop, **given), present)
         self.scheduler.start(job)
 
-    def _measure_layers(self, place: Place) -> None:
+    def _measure_layers(self, place: MeasuredPlace) -> None:
         read, zones = place.reader(place.layer), parse_lengths(self.options.zones.value)
         ids = parse_ids(self.ids.value) if self.ids.value.strip() else None
         given: Any = {"names": _names(place.layer), "unit": self.options.unit.value, "zones": zones}
@@ -338,7 +340,7 @@ class MeasurePanel(QWidget):
 
         self.scheduler.start(Job(lambda _: measure.layers(read(), geometry, **given), present))
 
-    def _measure_fibres(self, place: Place) -> None:
+    def _measure_fibres(self, place: MeasuredPlace) -> None:
         if len(ids := parse_ids(self.parts.value)) != 2:
             raise ValueError("Type the sheath's id and the inside's, such as 2 3.")
         read, shape = place.reader(place.layer), place.of(place.layer).shape
@@ -353,13 +355,15 @@ class MeasurePanel(QWidget):
         self.scheduler.start(Job(lambda _: measure.fibres(read(), ids[1], ids[0], sizes), present))
 
     def _on_column(self) -> None:
-        if isinstance(self.chart, Histogram):
+        if isinstance(self.chart, ValueHistogram):
             self._present(replace(self.chart, column=self.column.value), self._place, "")
 
-    def _present(self, chart: Chart | Histogram | LayerTotals, place: Place, unit: str) -> None:
+    def _present(
+        self, chart: Chart | ValueHistogram | LayerTotals, place: MeasuredPlace, unit: str
+    ) -> None:
         self.chart, self._place, self._unit = chart, place, unit
         quantity = self.quantity.value
-        if isinstance(chart, Histogram):
+        if isinstance(chart, ValueHistogram):
             titles, summary, front = chart.titles(), chart.summary(), ["id", chart.column]
         elif isinstance(chart, LayerTotals):
             titles, summary, front = chart.titles(), "", ["name", "thickness", "zone"]
@@ -397,7 +401,7 @@ class MeasurePanel(QWidget):
     def _on_plot_clicked(self, x: float) -> None:
         if isinstance(self.chart, Chart):
             self.point_out(self.chart.row_at(x))
-        elif isinstance(self.chart, Histogram) and (rows := self.chart.rows_at(x)):
+        elif isinstance(self.chart, ValueHistogram) and (rows := self.chart.rows_at(x)):
             shown = self.table.currentIndex().row()
             at = (rows.index(shown) + 1) % len(rows) if shown in rows else 0
             self.point_out(rows[at])
@@ -407,7 +411,7 @@ class MeasurePanel(QWidget):
         """Show a row in the plot, the table and the image."""
         if (chart := self.chart) is None:
             return
-        if isinstance(chart, Histogram):
+        if isinstance(chart, ValueHistogram):
             self._overlays.frame(_MARKER, self._place, *chart.object_at(row))
         elif isinstance(chart, LayerTotals):
             self._overlays.remove(_MARKER)
@@ -434,7 +438,7 @@ class MeasurePanel(QWidget):
             else:
                 self.scheduler.queue(lambda: self.scheduler.start(job))
 
-    def _show_from_above(self, place: Place, chart: LayerTotals) -> None:
+    def _show_from_above(self, place: MeasuredPlace, chart: LayerTotals) -> None:
         """Of the layers in the table together."""
         read, ids = place.reader(place.layer), chart.table["layer"].unique().tolist()
         draw = partial(

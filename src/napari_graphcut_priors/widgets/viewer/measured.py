@@ -24,7 +24,7 @@ from .napari_layers import (
 
 
 @dataclass(frozen=True)
-class Place:
+class MeasuredPlace:
     """The part of a labels layer that is measured: a slice, a volume, or all of it."""
 
     layer: layers.Layer
@@ -35,7 +35,7 @@ class Place:
     @classmethod
     def shown(
         cls, viewer: ViewerModel, layer: layers.Layer, geometry: Geometry, volume: bool
-    ) -> "Place":
+    ) -> "MeasuredPlace":
         free = geometry.spatial if volume else shown_axes(layer)
         point = np.rint(to_data(viewer, layer, viewer.dims.point)).astype(int).tolist()
         position = tuple(None if axis in free else at for axis, at in enumerate(point))
@@ -107,7 +107,7 @@ class Overlays:
         layer = self._layers.get(name)
         return layer if layer is not None and layer in self._viewer.layers else None
 
-    def mark(self, name: str, place: Place, ends: np.ndarray) -> None:
+    def mark(self, name: str, place: MeasuredPlace, ends: np.ndarray) -> None:
         """Draw lines, each given by its two ends, and go to the slice of the first."""
         ends = place.lifted(ends)
         lines = np.stack([ends[:, 0], ends[:, 1] - ends[:, 0]], axis=1)
@@ -124,7 +124,7 @@ class Overlays:
             )
             dims.set_point(range(dims.ndim)[-len(middle) :], middle)
 
-    def frame(self, name: str, place: Place, label: int, box: boxes.Box) -> None:
+    def frame(self, name: str, place: MeasuredPlace, label: int, box: boxes.Box) -> None:
         """Go to the object in `box`, and draw a frame around it on a slice where it is."""
         labels, held = place.of(place.layer), np.array([], int)
         if len(box) == 3:
@@ -145,7 +145,7 @@ class Overlays:
         dims = self._viewer.dims
         self._viewer.scene.camera.center = [world[axis - dims.ndim] for axis in dims.displayed]
 
-    def show(self, quantity: str, place: Place, result: np.ndarray) -> None:
+    def show(self, quantity: str, place: MeasuredPlace, result: np.ndarray) -> None:
         """Add the nuclei that were counted, the sublayers or the thickness map."""
         if quantity == "density":
             points, where = place.lifted(result), placement(place.layer)

@@ -23,7 +23,7 @@ from ...common.marks import as_ids, check_shape
 from ..scene import Orientation
 from ..settings import LayersSettings
 from ..source import LayerInputs, checked_ids
-from .examples import Example, nested_crop, stacked_crop
+from .examples import LayersExample, nested_crop, stacked_crop
 from .model import LayersModel, LayersSummary, network_inputs
 from .prediction import expected_heights, grey_profile, size_of
 
@@ -143,7 +143,7 @@ def learn_layers(
     return LayersModel(summary.model_copy(update={"offsets": offsets}), model.network)
 
 
-def _offsets(model: LayersModel, examples: list[Example], cancel: Cancel) -> np.ndarray:
+def _offsets(model: LayersModel, examples: list[LayersExample], cancel: Cancel) -> np.ndarray:
     """What moves the network's borders to the examples', on average.
 
     A tracing that runs just beside an edge is taken for a slip, until more examples agree with it.
@@ -157,7 +157,7 @@ def _offsets(model: LayersModel, examples: list[Example], cancel: Cancel) -> np.
     return missed + np.mean(slips, axis=0) / len(examples)
 
 
-def _trained(examples: list[Example], count: int, progress: Progress, cancel: Cancel) -> UNet:
+def _trained(examples: list[LayersExample], count: int, progress: Progress, cancel: Cancel) -> UNet:
     crop = nested_crop if examples[0].heights is None else stacked_crop
     trainer = Trainer(UNet.random(len(examples[0].inputs), _WIDTHS, count), _DECAY)
     rng = np.random.default_rng(0)
@@ -214,17 +214,17 @@ def _zoom(plane: _Finished, count: int, stacked: bool) -> np.ndarray:
     )
 
 
-def _example(plane: _Finished, zoom: np.ndarray, count: int, stacked: bool) -> Example:
+def _example(plane: _Finished, zoom: np.ndarray, count: int, stacked: bool) -> LayersExample:
     inputs = network_inputs(plane.channels, zoom)
     _, rows, columns = inputs.shape
     if not stacked:
         shares = resize(plane.labels == np.arange(count)[:, None, None], (count, rows, columns))
-        return Example(inputs, shares.argmax(axis=0).astype(np.uint8), None)
+        return LayersExample(inputs, shares.argmax(axis=0).astype(np.uint8), None)
     heights = (
         resize(heights_of(plane.labels, count), (count - 1, columns)) * rows / len(plane.labels)
     )
     labels = (np.arange(rows)[:, None] + 0.5 >= heights[:, None]).sum(axis=0, dtype=np.uint8)
-    return Example(inputs, labels, heights)
+    return LayersExample(inputs, labels, heights)
 
 
 def _named(names: Mapping[int, str] | Sequence[str] | None, ids: list[int]) -> list[str]:

@@ -19,7 +19,7 @@ _SLOPE, _NOISE, _SHUFFLE = 0.8, 0.07, 3.0
 """Deviations: in rows per column, in the range of grey, and in columns."""
 
 
-class Example(NamedTuple):
+class LayersExample(NamedTuple):
     """On the network's grid."""
 
     inputs: np.ndarray
@@ -28,7 +28,7 @@ class Example(NamedTuple):
     """If stacked: of each border, in fractions of a row."""
 
 
-def stacked_crop(example: Example, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def stacked_crop(example: LayersExample, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Each layer is stretched by a factor of its own, and the whole is tilted and bent."""
     assert example.heights is not None
     (rows, width), (_, depth, columns) = _STACKED_CROP, example.inputs.shape
@@ -70,7 +70,7 @@ def stacked_crop(example: Example, rng: np.random.Generator) -> tuple[np.ndarray
     return _photographed(inputs, labels, rng), labels
 
 
-def nested_crop(example: Example, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def nested_crop(example: LayersExample, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Turned, mirrored, stretched and warped. Each layer is as likely to be in the middle."""
     labels = example.labels
     spots = rng.integers(labels.size, size=2000)

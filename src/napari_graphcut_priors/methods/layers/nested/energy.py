@@ -9,6 +9,7 @@ from scipy import ndimage as ndi
 from ....base.control import Cancel, stop_if
 from ....cues import layout
 from ....cues.density import Density
+from ....cues.nearness import log_distances
 from ....image.filters import blur
 from ....image.noise import noise_level
 from ....mincut import Offset, Sites
@@ -74,7 +75,7 @@ def _single_costs(scene: Scene, smooth: np.ndarray, unit: float) -> dict[str, np
         trust = shape_trust(doubt)
         costs = {"appearance": looks * (1 - LOOKS_YIELD * trust), "rings": walls * WALLS * trust}
     if trust < 1:
-        costs["nearness"] = _remoteness(scene, smooth / unit) * (doubt * (1 - trust))
+        costs["nearness"] = _nearness_costs(scene, smooth / unit) * (doubt * (1 - trust))
     return costs
 
 
@@ -92,12 +93,12 @@ def _many_costs(scene: Scene, smooth: np.ndarray) -> dict[str, np.ndarray]:
             costs["holes"] = holes
     if scene.settings.nearness and len(np.unique(scene.classes)) == scene.count:
         unit = spread(smooth[:, *scene.points.T])
-        costs["nearness"] = _remoteness(scene, smooth / unit) * scene.settings.nearness
+        costs["nearness"] = _nearness_costs(scene, smooth / unit) * scene.settings.nearness
     return costs
 
 
-def _remoteness(scene: Scene, image: np.ndarray) -> np.ndarray:
-    far = layout.remoteness(image, scene.points, scene.classes, scene.count, scene.steps)
+def _nearness_costs(scene: Scene, image: np.ndarray) -> np.ndarray:
+    far = log_distances(image, scene.points, scene.classes, scene.count, scene.steps)
     return far * _NEARNESS
 
 
