@@ -137,7 +137,7 @@ class Proposer(Editor):
         lifted, cached = lift(region, run.position), self._reusable(run, settings)
         places = [boxes.overlap(lifted, doc.blocks.box(b)) for b in doc.blocks.touching(lifted)]
         untouched, image = proposals(doc, untouched=True), doc.image
-        arguments = tissue_arguments(doc, run.position) | {
+        arguments: dict[str, Any] = tissue_arguments(doc, run.position) | {
             "reach": settings.reach,
             "outline": doc.settings(EMSettings).in_effect().get("outline", "auto"),
             "extent": settings.extent if len(region) == 3 else "auto",

@@ -18,6 +18,7 @@ from ..document.gestures import Gesture
 from ..document.state import ANSWERS, SavedAnswer
 from .correction import tissue_arguments
 from .editor import Editor
+from .learner import Learner
 from .scheduler import Job
 from .tool import gesture
 
@@ -186,7 +187,9 @@ class Reviewer(Editor):
             self.asked.emit()
 
     def _last_gesture(self) -> Gesture | None:
-        return self.document.gestures.get(len(self.document.gestures) - 1)
+        """A model that arrives meanwhile changes no labels."""
+        log = reversed(self.document.gestures.values())
+        return next((gesture for gesture in log if gesture.tool != Learner.name), None)
 
     def _on_pixels(self, box: Box) -> None:
         if self._seen or self._session:

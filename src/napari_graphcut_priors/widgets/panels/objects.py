@@ -1,14 +1,12 @@
 """The panel in which objects are outlined, followed, repaired and inspected."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
-import numpy as np
 from napari import layers
 from napari.components import ViewerModel
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QLineEdit, QTabWidget, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QTabWidget, QVBoxLayout, QWidget
 
 from ...annotation.document.state import CURRENT, Direction
 from ...annotation.document.strokes import (
@@ -16,31 +14,27 @@ from ...annotation.document.strokes import (
     OBJECT_INK,
     SPLIT_INK,
     TAKE_INK,
-    Stroke,
 )
-from ...annotation.tools.correction import values_at
 from ...annotation.tools.tracer import Tracer
 from ...annotation.tools.tracker import Course
 from ...base.boxes import centre, size_of
-from ...base.planes import Position, extent, free_axes, lift_points
+from ...base.planes import Position, extent
 from ...methods.common.settings import EditSettings
 from ...methods.dense.settings import DenseSettings
-from ..controls.forms import SettingsForm
 from ..controls.learning import LearningControls
 from ..controls.parts import side_by_side
 from ..controls.steering import Steering
 from ..viewer.box_drag import drag_boxes
-from ..viewer.napari_layers import on_one_grid, to_data
+from ..viewer.napari_layers import on_one_grid
 from ..viewer.object_view import ObjectView, described
 from ..viewer.surfaces import Surfaces
 from ..viewer.workspace import Workspace
 from .everything import EverythingPage
 from .keys import Key
 from .panel import Panel
+from .repairs import RepairsPage
 from .review import ReviewPage
 
-_DAB = np.argwhere(np.hypot(*np.indices((5, 5)) - 2) <= 2) - 2
-"""What a key paints at the pointer."""
 _BOUNDS = {
     "dark": ", within dark lines",
     "bright": ", within bright lines",
@@ -59,8 +53,6 @@ class ObjectsPanel(Panel[Tracer]):
         super().__init__(napari_viewer)
         self.view, self.tabs = ObjectView(self.viewer, self), QTabWidget()
         self.surfaces: Surfaces | None = None
-        self._heading = 1
-        self._last_plane: Position = ()
         self.tabs.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         tracing = {
             OBJECT_INK: ("Object", "Paint inside an object, or on a part that it lacks."),
@@ -79,17 +71,18 @@ class ObjectsPanel(Panel[Tracer]):
         self.row(self.tabs)
         self._add_outlining()
         self._add_following()
-        self._add_repairs()
+        self.repairs = RepairsPage(self)
+        self.tab("Repair", *self.repairs.rows)
         self.everything, self.review = EverythingPage(self), ReviewPage(self, self.view)
         self.tab("Label all", *self.everything.rows)
         self.tab("Review", *self.review.rows)
-        self._rest.extend(self.everything.form.controls.values())
-        self._add_list_actions()
-        self.listening.add((self.viewer.dims.events.point, self._on_scroll))
+        for form in (self.repairs.form, self.everything.form):
+            self._rest.extend(form.controls.values())
+        self.list_section.rows.addLayout(side_by_side(*self.repairs.list_row))
         self.list_section.header.setChecked(True)
         self.start()
 
-    def tab(self, title: str, *rows: list[Any]) -> QVBoxLayout:
+    def tab(self, title: str, *rows: list[Any]) -> None:
         """A page of controls. Their keys work whichever page is shown."""
         column = QVBoxLayout(page := QWidget())
         column.setContentsMargins(0, 4, 0, 0)
@@ -98,7 +91,6 @@ class ObjectsPanel(Panel[Tracer]):
             column.addLayout(side_by_side(*row))
         column.addStretch()
         self.tabs.addTab(page, title)
-        return column
 
     def toggle(self, text: str, tooltip: str, switch: Callable[[bool], None], key: str) -> Any:
         """A button that stays down while its mode is on."""
@@ -117,7 +109,7 @@ class ObjectsPanel(Panel[Tracer]):
         clicks = "Each click outlines a new object and accepts it."
         alone = "Hide all objects but the current one."
         surfaces = "Show the selected objects, or the current one, as surfaces; and go back."
-        self.outline_tab = self.tab(
+        self.tab(
             "Outline",
             [
                 self.button("Box", "Drag a box around an object.", self.drag_box, Key.BOX),
@@ -135,41 +127,9 @@ class ObjectsPanel(Panel[Tracer]):
             self, "Follow", "this object", self.follow, self._course, self.show_slice
         )
         tip = "Follow all of this slice's objects at once, both ways."
-        every = self.button("Follow all", tip, self.follow_all, Key.FOLLOW_ALL)
-        self.steering.options.addWidget(every.native)
-        self._follow_all = every
+        self._every = self.button("Follow all", tip, self.follow_all, Key.FOLLOW_ALL)
+        self.steering.options.addWidget(self._every.native)
         self.tab("Follow", [self.steering])
-
-    def _add_repairs(self) -> None:
-        self.repair_form = SettingsForm(EditSettings, self._on_repair_settings, only=["extent"])
-        self.key(Key.TAKE, partial(self._dab, TAKE_INK))
-        self.key(Key.SPLIT, partial(self._dab, SPLIT_INK))
-        self._rest.extend(self.repair_form.controls.values())
-        end = "Make this the object's last slice, in the direction that you were going."
-        remove = "Remove the piece that you point at, on this slice only."
-        join = "The object that you point at is the same as the current one."
-        self.tab(
-            "Repair",
-            [
-                self.button("Ends here", end, self.end_here, Key.END_HERE),
-                self.button("Remove profile", remove, self.remove_profile, Key.REMOVE_PROFILE),
-            ],
-            [
-                self.button("Join", join, self.join, Key.JOIN),
-                self.button("Delete", "Remove the object you point at.", self.delete, Key.DELETE),
-            ],
-        )
-
-    def _add_list_actions(self) -> None:
-        self.class_name = QLineEdit()
-        self.class_name.setPlaceholderText("Class of the rows")
-        self.class_name.setToolTip("Select rows, type a class and press Enter.")
-        self.class_name.returnPressed.connect(self.guarded(self._classify_selected))
-        self._list_buttons = [
-            self.button("Join rows", "Make one object of the selected.", self._join_selected),
-            self.button("Delete rows", "Remove the selected objects.", self._delete_selected),
-        ]
-        self.list_section.rows.addLayout(side_by_side(self.class_name, *self._list_buttons))
 
     # Outlining
 
@@ -213,7 +173,8 @@ class ObjectsPanel(Panel[Tracer]):
         if self.surfaces is not None and self.surfaces.layer is not None:
             self.surfaces.hide()
             return
-        current, self.surfaces = self.tool.document.get(CURRENT), Surfaces(self._workspace)
+        self.surfaces = self.surfaces or Surfaces(self._workspace)
+        current = self.tool.document.get(CURRENT)
         self.surfaces.show(self.objects.selected_labels() or ([current] if current else []))
 
     # Following
@@ -238,82 +199,6 @@ class ObjectsPanel(Panel[Tracer]):
     def _course(self) -> Course:
         return self.tool.tracker.course(self._plane)
 
-    def _on_scroll(self) -> None:
-        if self.workspace is not None:
-            plane, last = self._plane, self._last_plane
-            axis = self.tool.document.image.followed_axis(plane)
-            if axis is not None and free_axes(plane) == free_axes(last) and plane != last:
-                self._heading = 1 if (plane[axis] or 0) >= (last[axis] or 0) else -1
-            self._last_plane = plane
-
-    # Repairs
-
-    def end_here(self) -> None:
-        self._on_current(lambda k: self.tool.editor.end_here(k, self._plane, self._heading), "end")
-
-    def remove_profile(self) -> None:
-        def remove(label: int) -> None:
-            self.tool.editor.remove_profile(label, self._plane, self._pointer())
-
-        if self.underMouse() or self._workspace.label_under_cursor():
-            self.with_pointed_object(remove, "remove from this slice")
-        else:
-            self._on_current(remove, "remove from this slice")
-
-    def join(self) -> None:
-        def join(label: int) -> None:
-            if self.tool.document.get(CURRENT):
-                self.tool.editor.merge(label)
-            else:
-                self.tool.editor.pick(label)
-                self.say(f"Now point at what is the same as object {label}, and press Shift+J.")
-
-        self.with_pointed_object(join, "join")
-
-    def delete(self) -> None:
-        self.with_pointed_object(self.tool.editor.delete, "delete")
-
-    def _on_current(self, action: Callable[[int], None], verb: str) -> None:
-        """On the current object; without one, on the object that the user points at."""
-        label = self.tool.document.get(CURRENT)
-        action(label) if label else self.with_pointed_object(action, verb)
-
-    def _dab(self, ink: int) -> None:
-        def dab(_: int) -> None:
-            axes = free_axes(position := self._plane)
-            if len(axes) != 2:
-                self.say("Switch to the 2D view to paint.")
-                return
-            doc, at = self.tool.document, self._pointer()
-            around = (np.take(at, axes) + _DAB).clip(0, np.take(doc.shape, axes) - 1)
-            points = lift_points(around, position)
-            points = points[values_at(doc.labels, points) == doc.labels[at]]
-            self.tool.paint(Stroke(points, np.full(len(points), ink), tuple(axes)))
-
-        if ink == TAKE_INK and not self.tool.document.get(CURRENT):
-            self.say("First pick the object that should take it, with U.")
-        else:
-            self.with_pointed_object(dab, "take from" if ink == TAKE_INK else "split")
-
-    def _selected(self) -> list[int]:
-        if labels := self.objects.selected_labels():
-            return labels
-        raise ValueError("Select objects in the list first. Shift and Ctrl select many.")
-
-    def _classify_selected(self) -> None:
-        self.tool.describe(*self._selected(), class_name=self.class_name.text().strip())
-        self.class_name.clearFocus()  # keys go back to the image
-
-    def _join_selected(self) -> None:
-        labels = self._selected()
-        self.tool.editor.merge(*labels, into=min(labels))
-
-    def _delete_selected(self) -> None:
-        self.tool.editor.delete(*self._selected())
-
-    def _on_repair_settings(self, settings: Any) -> None:
-        self.guarded(lambda: self.tool.editor.configure(settings))()
-
     # The panel
 
     def attached(self) -> None:
@@ -321,7 +206,7 @@ class ObjectsPanel(Panel[Tracer]):
 
     def refresh(self) -> None:
         self.tool.accepts_each_click = self._each_click
-        self.repair_form.show(self.tool.document.settings(EditSettings))
+        self.repairs.form.show(self.tool.document.settings(EditSettings))
         self.everything.show(self.tool.document.settings(DenseSettings))
         self.steering.outdate()
 
@@ -384,10 +269,6 @@ class ObjectsPanel(Panel[Tracer]):
     @property
     def _plane(self) -> Position:
         return self._workspace.shown_plane
-
-    def _pointer(self) -> tuple[int, ...]:
-        point = to_data(self.viewer, self._workspace.labels, self.viewer.cursor.position)
-        return tuple(round(float(coordinate)) for coordinate in point)
 
     def _default_labels(self, image: layers.Image) -> layers.Labels | None:
         """The selected Labels layer on the image's grid, or else the topmost."""
