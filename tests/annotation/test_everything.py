@@ -26,15 +26,16 @@ def test_a_run_is_one_step_and_equals_the_function_at_each_reach(monkeypatch, tm
     assert np.array_equal(first, gc.segment_all(STACK).labels)
     with monkeypatch.context() as patched:
         patched.setattr(module, "segment_all", None)  # the control reads no image
-        tool.preview_reach(-3, (1, None, None))
+        tool.preview_reach(3, (1, None, None))
         previewed = labels_of(tool)
-        tool.set_reach(-3)
-        finer = labels_of(tool)
-    assert np.array_equal(finer, gc.segment_all(STACK, reach=-3).labels)
-    assert np.array_equal(previewed, [first[0], finer[1], first[2]])
-    assert proposals(doc).tolist() == np.unique(finer[finer > 0]).tolist()
+        tool.set_reach(3)
+        coarser = labels_of(tool)
+    assert np.array_equal(coarser, gc.segment_all(STACK, reach=3).labels)
+    assert coarser.max() < first.max()
+    assert np.array_equal(previewed, [first[0], coarser[1], first[2]])
+    assert proposals(doc).tolist() == np.unique(coarser[coarser > 0]).tolist()
     Saver(doc, tmp_path).flush()
-    assert np.array_equal(gc.replay(tmp_path, STACK).labels, finer)
+    assert np.array_equal(gc.replay(tmp_path, STACK).labels, coarser)
     assert gc.load(tmp_path).records == doc.records
     for expected in (first, 0):
         doc.undo()

@@ -1,7 +1,7 @@
 """Repairs, views, and who has the brush and keys, in a real window."""
 
 import numpy as np
-from drawings import LEFT, RIGHT, iou, tubes, two_cells
+from drawings import LEFT, iou, tubes, two_cells
 from driver import SHIFT, QPoint, Qt, QTest, wait
 from qtpy.QtWidgets import QPushButton
 
@@ -149,20 +149,27 @@ def test_a_dab_works_or_says_why_not_and_no_control_moves(window):
     assert not window.labels[:, 5, 5].any()
 
 
-def test_each_click_makes_an_object(window):
-    window.viewer.add_image(IMAGE)
-    window.open("Objects")
+def test_each_click_makes_an_object_and_worst_leads_through_them_once_followed(window):
+    window.viewer.add_image(STACK)
+    doc = window.open("Objects").workspace.document
     window.key("C", SHIFT)
-    for at in (LEFT, RIGHT):
-        window.paint(at)
-    assert (window.labels[LEFT], window.labels[RIGHT]) == (1, 2)
-    window.undo()
-    assert np.unique(window.labels).tolist() == [0, 1]
+    for at in (A, B):
+        window.paint((2, *at))
+    window.key("H", SHIFT)
+    assert iou(window.labels == 2, TUBES == 2) > 0.9
+    visited = []
+    for _ in range(2):
+        window.key("W")
+        visited.append(doc.current)
+        assert "confidence" in window.panel.status.text()
+        window.key("N")
+    assert sorted(visited) == [1, 2]
 
 
 def test_everything_is_labelled_reviewed_and_accepted_by_keys(window):
-    window.viewer.add_image(em_stack((1, 128, 128), cell_size=40, organelles=False)[0][0])
+    window.viewer.add_image(em_stack((3, 128, 128), cell_size=40, organelles=False)[0])
     panel = window.open("Objects")
+    panel.everything.scope.setCurrentText("the stack")
     window.key("E", SHIFT)
     first, doc = window.labels.copy(), panel.workspace.document
     window.until(lambda: len(panel.view.hatching.points))
@@ -170,18 +177,19 @@ def test_everything_is_labelled_reviewed_and_accepted_by_keys(window):
     slider.setSliderDown(True)
     slider.setValue(slider.maximum())
     window.settle()
-    assert (window.labels.max() < first.max(), len(doc.history.done)) == (True, 1)
+    changed = (window.labels != first).any(axis=(1, 2)).tolist()
+    assert (changed, len(doc.history.done)) == ([False, True, False], 1)
     slider.setSliderDown(False)
     window.settle()
     window.undo()
     assert (np.array_equal(window.labels, first), slider.value()) == (True, 0)
 
-    window.point_at((100, 100))
+    window.point_at((1, 100, 100))
     window.key("D", SHIFT)
     first = window.labels.copy()
-    window.point_at((20, 20))
+    window.point_at((1, 20, 20))
     window.key("N")
-    assert [k for k, r in doc.records.items() if r.status == "done"] == [first[20, 20]]
+    assert [k for k, r in doc.records.items() if r.status == "done"] == [first[1, 20, 20]]
     window.key("R", SHIFT)
     question = panel.review.question
     assert "?" in panel.status.text()

@@ -68,6 +68,15 @@ class Tracker:
         given = (present | self._absent(label, run)) - confidence.keys()
         return Course(confidence, given, doc.shape[axis])
 
+    def least_sure(self, passed_over: set[int]) -> int | None:
+        """The followed object that has the most doubtful slice."""
+        lowest = {
+            label: min(followed.confidence for followed in planes.values())
+            for label, planes in self.document.followed.items()
+            if planes and label not in passed_over
+        }
+        return min(lowest, key=lowest.__getitem__, default=None)
+
     def propagate(
         self, position: Position, direction: Direction, max_slices: int | None, everything: bool
     ) -> None:
@@ -294,6 +303,7 @@ def _summary(labels: tuple[int, ...], stops: list[Stop]) -> str:
             f"{len(labels)} objects were followed; {len({s.label for s in early})} stopped early."
         )
     ends = [
-        f"{'Down' if s.direction == 1 else 'Up'}: {s.reason} at slice {s.slice}." for s in early
+        f"{'Down' if s.direction == 1 else 'Up'}: {s.reason} after slice {s.slice - s.direction}."
+        for s in early
     ]
     return " ".join([f"Object {labels[0]} was followed.", *ends[:4]])

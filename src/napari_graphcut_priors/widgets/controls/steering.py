@@ -29,10 +29,15 @@ class Steering(QWidget):
         start: Callable[[Direction, int | None], None],
         course: Callable[[], Course],
         show_slice: Callable[[int], None],
+        pick_worst: Callable[[], bool] = bool,
     ) -> None:
-        """`verb` and `noun` make a tooltip, such as "Follow" and "this object"."""
+        """`verb` and `noun` make a tooltip, such as "Follow" and "this object".
+
+        With no slice to visit, `pick_worst` may choose something that has some, and say if it did.
+        """
         super().__init__()
         self._panel, self._course, self._show_slice = panel, course, show_slice
+        self._pick_worst = pick_worst
         self._visited: int | None = None
         self._nothing_yet = f"{verb} {noun} first."
         self.limit = QSpinBox()
@@ -81,7 +86,8 @@ class Steering(QWidget):
         stops = course.stops
         ranked = stops + sorted(course.confidence, key=course.confidence.__getitem__)
         if not ranked:
-            self._panel.say(self._nothing_yet)
+            if not self._pick_worst():
+                self._panel.say(self._nothing_yet)
             return
         here = self._visited
         z = self._visited = ranked[(ranked.index(here) + 1) % len(ranked) if here in ranked else 0]

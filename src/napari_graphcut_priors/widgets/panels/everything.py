@@ -1,5 +1,6 @@
 """The Objects panel's page for labelling everything."""
 
+from collections.abc import Callable
 from typing import Any
 
 from qtpy.QtCore import Qt
@@ -19,8 +20,8 @@ _NOTCHES = 10
 
 
 class EverythingPage:
-    def __init__(self, panel: Host) -> None:
-        self._panel = panel
+    def __init__(self, panel: Host, come_forward: Callable[[], None]) -> None:
+        self._panel, self._come_forward = panel, come_forward
         self.scope = QComboBox()
         self.scope.addItems(["this slice", "the view", "the stack"])
         self.scope.setToolTip("Where to label. In the view, only whole objects are labelled.")
@@ -56,6 +57,7 @@ class EverythingPage:
         return self._panel.workspace.tool_of(Proposer)
 
     def propose(self) -> None:
+        self._come_forward()
         workspace, scope = self._panel.workspace, self.scope.currentText()
         assert workspace is not None
         plane = workspace.shown_plane

@@ -1,6 +1,7 @@
 """The panel in which objects are outlined, followed, repaired and inspected."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from napari import layers
@@ -52,6 +53,7 @@ class ObjectsPanel(Panel[Tracer]):
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
         self.view, self.tabs = ObjectView(self.viewer, self), QTabWidget()
+        self._looked_at: set[int] = set()
         self.surfaces: Surfaces | None = None
         self.tabs.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         tracing = {
@@ -73,7 +75,10 @@ class ObjectsPanel(Panel[Tracer]):
         self._add_following()
         self.repairs = RepairsPage(self)
         self.tab("Repair", *self.repairs.rows)
-        self.everything, self.review = EverythingPage(self), ReviewPage(self, self.view)
+        self.everything, self.review = (
+            EverythingPage(self, partial(self.show_tab, "Label all")),
+            ReviewPage(self, self.view, partial(self.show_tab, "Review")),
+        )
         self.tab("Label all", *self.everything.rows)
         self.tab("Review", *self.review.rows)
         for form in (self.repairs.form, self.everything.form):
@@ -91,6 +96,10 @@ class ObjectsPanel(Panel[Tracer]):
             column.addLayout(side_by_side(*row))
         column.addStretch()
         self.tabs.addTab(page, title)
+
+    def show_tab(self, title: str) -> None:
+        titles = [self.tabs.tabText(index) for index in range(self.tabs.count())]
+        self.tabs.setCurrentIndex(titles.index(title))
 
     def toggle(self, text: str, tooltip: str, switch: Callable[[bool], None], key: str) -> Any:
         """A button that stays down while its mode is on."""
@@ -124,7 +133,13 @@ class ObjectsPanel(Panel[Tracer]):
 
     def _add_following(self) -> None:
         self.steering = Steering(
-            self, "Follow", "this object", self.follow, self._course, self.show_slice
+            self,
+            "Follow",
+            "this object",
+            self.follow,
+            self._course,
+            self.show_slice,
+            self._pick_worst,
         )
         tip = "Follow all of this slice's objects at once, both ways."
         self._every = self.button("Follow all", tip, self.follow_all, Key.FOLLOW_ALL)
@@ -180,10 +195,12 @@ class ObjectsPanel(Panel[Tracer]):
     # Following
 
     def follow(self, direction: Direction, max_slices: int | None) -> None:
-        self.tabs.setCurrentWidget(self.steering.parentWidget())
+        self.show_tab("Follow")
         self.tool.propagate(self._plane, direction, max_slices)
 
     def follow_all(self) -> None:
+        self.show_tab("Follow")
+        self._looked_at.clear()
         self.tool.propagate(self._plane, "both", self.steering.max_slices, everything=True)
 
     def show_slice(self, z: int) -> None:
@@ -195,6 +212,16 @@ class ObjectsPanel(Panel[Tracer]):
                 point = centre(min(places, key=lambda b: (abs(centre(b)[axis] - z), -size_of(b))))
                 point[axis] = min(max(z, 0), doc.shape[axis] - 1)
                 self._workspace.go_to(point)
+
+    def _pick_worst(self) -> bool:
+        """With no current object, as after following many: take up each of them in turn."""
+        tool = self.tool
+        label = None if tool.document.get(CURRENT) else tool.tracker.least_sure(self._looked_at)
+        if label is not None:
+            self._looked_at.add(label)
+            tool.reopen(label)
+            tool.scheduler.queue(self.steering.worst, after_result=True)
+        return label is not None
 
     def _course(self) -> Course:
         return self.tool.tracker.course(self._plane)
@@ -212,6 +239,8 @@ class ObjectsPanel(Panel[Tracer]):
 
     def hint(self) -> str:
         doc = self.tool.document
+        if self.surfaces is not None and self.surfaces.layer is not None:
+            return "Drag to turn the view. Shift+F goes back."
         if self.review.question:
             return self.review.text
         if label := doc.get(CURRENT):

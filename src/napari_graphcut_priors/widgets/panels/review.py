@@ -1,5 +1,6 @@
 """The Objects panel's page that leads from one likely error to the next."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -34,10 +35,10 @@ _SHARE_OF_VIEW = 0.6
 class ReviewPage(QObject):
     """Yes and No have their keys only while there is a question: napari's images use Y too."""
 
-    def __init__(self, panel: Any, view: ObjectView) -> None:
+    def __init__(self, panel: Any, view: ObjectView, come_forward: Callable[[], None]) -> None:
         super().__init__(panel)
         self._panel: Host = panel
-        self._view = view
+        self._view, self._come_forward = view, come_forward
         self._tool: Reviewer | None = None
         viewer = panel.viewer
         self.change, self.staying = Overlay(viewer, "#ff3df0", 3), Overlay(viewer, "#3dff6e", 3)
@@ -58,6 +59,7 @@ class ReviewPage(QObject):
         self._always.add(*((e, self._outdate) for e in (dims.point, dims.order, dims.ndisplay)))
 
     def suggest(self) -> None:
+        self._come_forward()
         workspace = self._panel.workspace
         assert workspace is not None
         if (tool := workspace.tool_of(Reviewer)) is not self._tool:

@@ -54,6 +54,7 @@ class Surfaces:
             self.viewer.layers.remove(layer)
         camera = self.viewer.scene.camera
         camera.center, camera.zoom, self.viewer.dims.point = self._view
+        self.workspace.document.notice.emit("")  # back to the panel's hint
         if self.workspace.tool is not None:
             self.workspace.pick_up_brush(self.workspace.canvas.layer.selected_label)
 
