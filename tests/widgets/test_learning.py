@@ -60,3 +60,17 @@ def test_the_panel_learns_by_itself_and_can_be_paused_and_reset(window, monkeypa
     window.until(lambda: line.text() == "Learning is paused.")
     window.undo()
     window.until(lambda: "Learnt" in line.text())
+
+
+def test_labelling_everything_waits_for_the_first_model(window, monkeypatch):
+    from driver import SHIFT
+
+    monkeypatch.setattr(api, "STEPS", {"objects": 4, "lines": 4})
+    given = np.vstack([LEFT_CELL * label for label in range(1, 6)])
+    window.viewer.add_image(np.vstack([IMAGE] * 5))
+    window.viewer.add_labels(given)
+    tool = window.open("Objects").tool
+    tool.describe(*range(1, 6), status="done")
+    window.key("E", SHIFT)
+    assert [done.name for done in tool.document.gestures.values()] == ["describe", "use", "propose"]
+    assert window.labels[RIGHT] > 5

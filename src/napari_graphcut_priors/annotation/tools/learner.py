@@ -5,6 +5,7 @@ two objects, and is logged there, so that undo, saving and replay need no learni
 """
 
 import threading
+from collections.abc import Callable
 from concurrent import futures
 from contextlib import suppress
 from functools import partial
@@ -14,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from psygnal import Signal
 
-from ...base.control import Cancelled
+from ...base.control import Cancelled, stop_if
 from ...image.units import MICROMETRES, factor
 from ...io.synthetic import em_stack
 from ...methods.common.settings import EMSettings
@@ -26,6 +27,7 @@ from ..document.learnt import model_of, why_unused
 from ..document.state import CURRENT, MODEL, PAUSED, REJECTED, REJECTIONS, TAUGHT
 from .editor import Editor
 from .examples import Examples, accepted
+from .scheduler import Job
 from .tool import gesture
 from .warmup import compiled_elsewhere
 
@@ -54,6 +56,7 @@ class Learner(Editor):
         super().__init__(document)
         self._worker = futures.ThreadPoolExecutor(1, "graphcut-priors-learn")
         self._round: _Round | None = None
+        self._awaited = False
         self._failure: tuple[int, str] = -1, ""
         """At which count of examples a round failed, and why."""
 
@@ -82,16 +85,25 @@ class Learner(Editor):
     def attend(self) -> None:
         """Drop, adopt or begin a round, as the annotation now calls for."""
         doc = self.document
-        if (run := self._round) and (doc.get(PAUSED) or doc.get(MODEL) != run.start):
-            self.close()
-        elif run and not run.objects <= accepted(doc).keys() | {doc.get(CURRENT)}:
-            self.close()  # one of its examples was taken back
-        elif run and run.future.done() and self._between_objects():
-            self._round = None
+        self._drop_outdated()
+        if (run := self._round) and run.future.done() and self._between_objects():
             self._adopt(run)
-        is_due = self._lacking() <= 0 and self._failure[0] != self._count()
-        if self._round is None and is_due and not (doc.get(PAUSED) or doc.history.undone):
+        if self._is_due() and not doc.history.undone:
             self._begin()
+
+    def catch_up(self) -> None:
+        """For the next gesture: adopt a finished round, and wait for one if there is no model."""
+
+        def command() -> None:
+            self._drop_outdated()
+            if self._is_due():
+                self._begin()
+            if (run := self._round) and (run.future.done() or not self.document.get(MODEL)):
+                job = Job(partial(self._await, run), self._adopt, replaceable=False)
+                job.activity = "Learning from your objects first. Cancel goes on without that."
+                self.scheduler.start(job)
+
+        self.scheduler.queue(command, after_result=True)
 
     def close(self) -> None:
         if self._round is not None:
@@ -152,6 +164,27 @@ class Learner(Editor):
     def _pixel_size(self) -> float:
         return min(self.document.image.spacing[-2:])
 
+    def _drop_outdated(self) -> None:
+        """A round goes if learning is paused, or its model or one of its examples has gone."""
+        doc = self.document
+        if (run := self._round) is not None:
+            stands = run.objects <= accepted(doc).keys() | {doc.get(CURRENT)}
+            if doc.get(PAUSED) or doc.get(MODEL) != run.start or not stands:
+                self.close()
+
+    def _is_due(self) -> bool:
+        idle = self._round is None and not self.document.get(PAUSED)
+        return idle and self._lacking() <= 0 and self._failure[0] != self._count()
+
+    def _await(self, run: _Round, cancel: Callable[[], bool]) -> _Round:
+        self._awaited = True
+        try:
+            while futures.wait([run.future], _POLL_SECONDS).not_done:
+                stop_if(cancel)
+        finally:
+            self._awaited = False
+        return run
+
     def _count(self) -> int:
         return len(accepted(self.document)) + self.document.get(REJECTIONS)
 
@@ -182,7 +215,7 @@ class Learner(Editor):
     ) -> bytes:
         def cancel() -> bool:
             """It is asked between short steps, so this is where learning gives way to the user."""
-            while self.scheduler.busy and not cancelled.wait(_POLL_SECONDS):
+            while self.scheduler.busy and not self._awaited and not cancelled.wait(_POLL_SECONDS):
                 pass
             return cancelled.is_set()
 
@@ -190,7 +223,9 @@ class Learner(Editor):
         return model.with_lessons(pixel_size=None).to_bytes()
 
     def _adopt(self, run: _Round) -> None:
-        doc = self.document
+        if run is not self._round:
+            return
+        doc, self._round = self.document, None
         try:
             model = run.future.result()
         except Cancelled:

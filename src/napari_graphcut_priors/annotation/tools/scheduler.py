@@ -30,6 +30,8 @@ class Job:
     """Whether undo may cancel it even so, because settling would start it again."""
     dispensable: bool = False
     """Whether quitting may cancel it, because it holds no work of the user's."""
+    activity: str = ""
+    """For the status line, if the user would not expect to wait for this."""
     on_error: Command = lambda: None
     cancelled: threading.Event = field(default_factory=threading.Event)
 
@@ -63,6 +65,10 @@ class Scheduler:
     @property
     def has_gestures(self) -> bool:
         return any(cause for *_, cause in self._commands)
+
+    @property
+    def activity(self) -> str:
+        return self._running[0].activity if self._running else ""
 
     @property
     def reporting(self) -> bool:

@@ -7,6 +7,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QComboBox, QLabel, QSlider, QSpinBox
 
 from ...annotation.tools.proposer import Proposer
+from ...annotation.tools.tracer import Tracer
 from ...base import boxes
 from ...base.planes import free_axes
 from ...methods.dense.settings import DenseSettings
@@ -61,6 +62,7 @@ class EverythingPage:
         workspace, scope = self._panel.workspace, self.scope.currentText()
         assert workspace is not None
         plane = workspace.shown_plane
+        workspace.tool_of(Tracer).learner.catch_up()
         if scope == "the stack":
             self.tool.propose(workspace.document.image.volume_through(plane))
         elif len(free_axes(plane)) != 2:

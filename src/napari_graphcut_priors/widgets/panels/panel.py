@@ -423,7 +423,7 @@ class Panel(QWidget, Generic[T]):
             text = (
                 "Getting ready; the first time takes a while. Your strokes are kept."
                 if first
-                else "Working…"
+                else self.workspace.document.scheduler.activity or "Working…"
             )
         else:
             text = self._message or self.hint()
