@@ -27,6 +27,7 @@ _SURE_ORGANELLE = 0.7
 CONVINCING = 0.6
 """The least merit of a proposal that sets a scale."""
 _DOUBTFUL, _UNSEEN = 0.5, 0.4
+_PLAIN_LINES, _NO_ORGANELLE = 0.6, 0.25
 _VOTE_POWER = 3
 _CLEAR = 0.85
 """Below this merit an outline's box may be wrong, and a click is asked too."""
@@ -44,6 +45,15 @@ class Glance:
         learnt = picture.network if picture.boundary == "texture" else None
         self.picture = picture
         self.prompter = Prompter(picture, prompts, learnt or shipped_unet("objects"), rivals)
+
+    @cached_property
+    def plain_lines(self) -> Boundary | None:
+        """Their polarity, if two views leave no doubt of lines and show no organelle."""
+        if self.prompter.is_framed or len(views := self.prompter.middle_views()) < 2:
+            return None
+        votes = np.mean([view.kinds for view in views], axis=0)
+        plain = votes[:_EDGE].max() > _PLAIN_LINES and votes[_ORGANELLE] < _NO_ORGANELLE
+        return _winner(votes) if plain and votes[_EDGE] < _TISSUE_WITH_LINES else None
 
     @cached_property
     def survey(self) -> list[Proposal]:

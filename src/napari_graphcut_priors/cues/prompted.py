@@ -115,6 +115,7 @@ class Prompter:
         self._asked: Box = boxes.whole((0, 0))
         self._window: Window
         self._limits = picture.box
+        self._views: dict[float, Proposal] = {}
 
     @property
     def is_framed(self) -> bool:
@@ -124,24 +125,39 @@ class Prompter:
         """Its longer side, in pixels of the finest axis."""
         return float((self._spacing * boxes.shape_of(box)).max())
 
+    def middle_views(self) -> list[Proposal]:
+        """Two of those that `survey` starts with."""
+        return [self._centred(step) for step in self._first_steps(None)[1:3][::-1]]
+
     def survey(self, length: float | None = None) -> list[Proposal]:
         """Views around the prompts, finest first. `length` is that of the object to expect."""
-        least, centre = self.length_of(self._core) / BEST_EXTENT, boxes.centre(self._core)
         if self._prompts.box is not None:
-            return [self.at(centre, max(least, FINEST_STEP))]
-        steps = np.array(LADDER) if length is None else length / BEST_EXTENT * np.array([0.7, 1.5])
-        steps *= 2 ** max(np.ceil(np.log2(least / steps[0])), 0)
-        # The last view that shows something new holds the whole image.
-        coarsest = min(2 * self.length_of(self._picture.box) / SIDE, COARSEST_STEP)
-        steps = steps[: max(1, np.count_nonzero(steps < coarsest))]
-        found = [self.at(centre, step) for step in steps[::-1]][::-1]
+            return [self._centred(max(self.length_of(self._core) / BEST_EXTENT, FINEST_STEP))]
+        steps = self._first_steps(length)
+        found = [self._centred(step) for step in steps[::-1]][::-1]
         step = steps[-1]
-        while (step := 2 * step) < coarsest and (
+        while (step := 2 * step) < self._coarsest and (
             max(p.merit for p in found) < _CONVINCING
             or (not found[-1].closed and found[-1].quality > 0.3)
         ):
-            found.append(self.at(centre, step))
+            found.append(self._centred(step))
         return found
+
+    @property
+    def _coarsest(self) -> float:
+        """The last view that shows something new holds the whole image."""
+        return min(2 * self.length_of(self._picture.box) / SIDE, COARSEST_STEP)
+
+    def _first_steps(self, length: float | None) -> np.ndarray:
+        steps = np.array(LADDER) if length is None else length / BEST_EXTENT * np.array([0.7, 1.5])
+        least = self.length_of(self._core) / BEST_EXTENT
+        steps *= 2 ** max(np.ceil(np.log2(least / steps[0])), 0)
+        return steps[: max(1, np.count_nonzero(steps < self._coarsest))]
+
+    def _centred(self, step: float) -> Proposal:
+        if step not in self._views:
+            self._views[step] = self.at(boxes.centre(self._core), step)
+        return self._views[step]
 
     def refined(self, proposal: Proposal) -> Proposal:
         """Seen again, in the middle of a view and at the best scale."""

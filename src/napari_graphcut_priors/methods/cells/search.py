@@ -74,11 +74,14 @@ class Search:
             picture = replace(picture, width=picture.width or self.glance.width)
         if (found := self._by_regions(picture)) is None or self.priors or not found.cell:
             return found
-        if (auto or picture.network) and not found.doubtful and not self.frame:
-            found = self._without_leak(picture, found)
+        if not (found.doubtful or self.frame) and (auto or picture.network):
+            points, mask = self.marks.coordinates, found.outline.mask
+            if lies_in_rim(found.problem.box, mask, points):
+                found = self._without_leak(picture, found)
+            elif auto and self.glance.plain_lines and _is_cell_sized(found):
+                return found
         assert found.cell
-        mask = found.outline.mask
-        any_kind = auto and not told_of_lines
+        mask, any_kind = found.outline.mask, auto and not told_of_lines
         contested = (
             any_kind and self._rivals(boxes.grown(self.glance.best.box, 2, picture.box)).any()
         )
@@ -93,16 +96,13 @@ class Search:
         return other._replace(boundary=found.boundary, doubtful=self.frame is None)
 
     def _without_leak(self, picture: Picture, found: Answer) -> Answer:
-        """If the marks lie in a region's rim, a stricter one that they are deep in is meant."""
-        points = self.marks.coordinates
-        if not lies_in_rim(found.problem.box, found.outline.mask, points):
-            return found
+        """For marks in a region's rim: a stricter region, if they lie deep in that."""
         strict = self._by_regions(picture, _STRICTER)
-        if strict and strict.outline.mask.sum() < found.outline.mask.sum() / _LEAK_SHARE:
-            large = strict.outline.mask.sum() > (_SMALLEST_CELL * found.look.width) ** 2
-            if large and lies_in_core(strict.problem.box, strict.outline.mask, points):
-                return strict
-        return found
+        if strict is None or not _is_cell_sized(strict):
+            return found
+        box, mask = strict.problem.box, strict.outline.mask
+        much_smaller = mask.sum() < found.outline.mask.sum() / _LEAK_SHARE
+        return strict if much_smaller and lies_in_core(box, mask, self.marks.coordinates) else found
 
     def _in_volume(self, picture: Picture) -> Answer | None:
         if self.settings.given(self.pixel_size) != (None, None, None):
@@ -146,6 +146,8 @@ class Search:
     def _chosen_boundary(self) -> Boundary:
         """Corrections can leave the network no object that it knows. One mark then tells more."""
         points = self.marks.coordinates
+        if lines := self.glance.plain_lines:
+            return lines
         if self.glance.best.merit >= CONVINCING:
             return self.glance.boundary
         return with_boundary_near(self.picture, points).boundary
@@ -218,6 +220,10 @@ class Search:
         self, at_reach: Callable[[float], tuple[Problem, Outline]]
     ) -> tuple[Problem, Outline]:
         return self.priors.best(at_reach(0), at_reach) if self.priors else at_reach(0)
+
+
+def _is_cell_sized(found: Answer) -> bool:
+    return bool(found.outline.mask.sum() > (_SMALLEST_CELL * found.look.width) ** 2)
 
 
 def _rim_share(mask: np.ndarray) -> float:

@@ -27,6 +27,9 @@ _NOISE = 0.15
 _BACKGROUND_SHARE, _BACKGROUND_SHARE_IF_COMPLETE = 0.08, 0.3
 _FALSE_ALARM_SHARE = 0.7
 """Of the background crops, where the network sees an object that is known not to be one."""
+_MOST_WORKING_PIXELS = 2**21
+_SEARCHED = 1e6
+"""For false alarms, in pixels of the working grid."""
 _UNSEEN_WEIGHT = 0.3
 """Of pixels that nobody looked at, where the line network is held to what it said before."""
 _MEMBRANE = 2
@@ -50,7 +53,8 @@ def object_crops(
             grey_first(channels, network.inputs), labels, complete
         )
         if complete.any():
-            alarms += [(scene, spot) for spot in _false_alarms(scene, channels, lessons, network)]
+            spots = _false_alarms(scene, channels, lessons, network, _SEARCHED / len(tiles))
+            alarms += [(scene, spot) for spot in spots]
     every = list(scenes.values())
     known = np.array([1.0 + np.asarray(scene.seen).sum() for scene in every])
     share = _BACKGROUND_SHARE_IF_COMPLETE if alarms else _BACKGROUND_SHARE
@@ -73,8 +77,10 @@ def line_crops(
     tiles: Sequence[ExampleTile], examples: Sequence[Example], lessons: Lessons, network: UNet
 ) -> Crops:
     """`network` supplies the targets away from the examples."""
-    maps = {}
+    maps: dict[int, LineMaps] = {}
     for tile, labels, _ in _shown(tiles, examples):
+        if sum(own.line.size for own in maps.values()) > _MOST_WORKING_PIXELS:
+            break
         picture = replace(tile.with_boundary(lessons.boundary), width=lessons.scale)
         if labels.any() and (look := estimate(picture, np.argwhere(labels)[::64])):
             corners = np.array([(0, 0), np.subtract(picture.shape, 1)])
@@ -114,18 +120,22 @@ def _chances(examples: Sequence[Example]) -> np.ndarray:
 
 
 def _false_alarms(
-    scene: TrainingImage, channels: np.ndarray, lessons: Lessons, network: UNet
+    scene: TrainingImage, channels: np.ndarray, lessons: Lessons, network: UNet, budget: float
 ) -> np.ndarray:
     """Up to 200 background pixels, each as likely as the network takes it for an object."""
-    shape = grid_shape(scene.labels.shape, max(lessons.scale / BEST_EXTENT, 0.7))
-    alarm = sigmoid(object_maps(downsampled(channels, shape), network)[1]).astype(float) ** 2
-    alarm *= ~dilated(sampled(scene.labels > 0, shape), 3) & sampled(np.asarray(scene.seen), shape)
+    step, known = max(lessons.scale / BEST_EXTENT, 0.7), np.asarray(scene.seen)
+    centre = boxes.around(boxes.centre(boxes.around_mask(known))[None])
+    box = boxes.grown(centre, step * np.sqrt(budget) / 2, boxes.whole(known.shape))
+    shape = grid_shape(boxes.shape_of(box), step)
+    shown = downsampled(channels[:, *box], shape)
+    alarm = sigmoid(object_maps(shown, network)[1]).astype(float) ** 2
+    alarm *= ~dilated(sampled(scene.labels[box] > 0, shape), 3) & sampled(known[box], shape)
     if not alarm.any():
         return np.empty((0, 2), int)
     count = int(min(alarm.sum() / 20 + 1, 200))
     drawn = np.random.default_rng(0).choice(alarm.size, count, p=alarm.ravel() / alarm.sum())
     cells = np.column_stack(np.unravel_index(drawn, shape))
-    return ((cells + 0.5) * scene.labels.shape / shape).astype(np.intp)
+    return ((cells + 0.5) * boxes.shape_of(box) / shape).astype(np.intp) + boxes.starts(box)
 
 
 def _line_targets(

@@ -18,8 +18,8 @@ from ...image.picture import Picture
 from ..common.inputs import as_array, read_picture
 from ..common.marks import as_ids, check_shape
 
-LARGEST_TILE = 2048
-MOST_VALUES = 2**24
+LARGEST_TILE = 1536
+MOST_VALUES = 2**23
 """Pixels times channels, over all tiles. Beyond it, a seeded sample of the tiles is used."""
 MOST_TILES = 200
 SMALLEST_OBJECT = 9
