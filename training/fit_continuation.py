@@ -4,7 +4,7 @@
 
 Objects are followed for a few steps through sections cut from the first half of em-medulla, along
 any axis and at varied thickness and misalignment, and through generated stacks. Run it after
-`fit_agglomeration.py`, whose regions it classifies.
+`fit_agglomeration` and `fit_linking`, whose regions and links it reads.
 """
 
 from dataclasses import dataclass, field
@@ -79,7 +79,7 @@ def regions_met(rng, weights):
 
 
 def main():
-    counts = parser_for(__doc__, [100, 600]).parse_args().images
+    counts = parser_for(__doc__, [40, 160]).parse_args().images
     fit_in_rounds("continuation", regions_met, counts, 16, 1.0)
 
 

@@ -41,7 +41,7 @@ def pairs_met(rng, _):
 
 
 def main():
-    fit_in_rounds("linking", pairs_met, parser_for(__doc__, [200]).parse_args().images, 24, 1.0)
+    fit_in_rounds("linking", pairs_met, parser_for(__doc__, [130]).parse_args().images, 24, 1.0)
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ SMALLEST = 200
 
 
 def example(rng):
-    extent = rng.choice(["slice", "sections", "volume"], p=[0.55, 0.3, 0.15])
+    extent = rng.choice(["slice", "sections", "volume"], p=[0.42, 0.46, 0.12])
     if extent == "sections":
         image, truth, boundary = stacks.sections(SERIAL, rng)
         return image, measure.label(truth), {"boundary": boundary, "extent": extent}
@@ -88,7 +88,7 @@ def pairs_met(rng, _):
 
 
 def main():
-    fit_in_rounds("reviewing", pairs_met, parser_for(__doc__, [200]).parse_args().images, 12, 2.0)
+    fit_in_rounds("reviewing", pairs_met, parser_for(__doc__, [100]).parse_args().images, 16, 0.5)
 
 
 if __name__ == "__main__":

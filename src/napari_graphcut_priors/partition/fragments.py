@@ -8,7 +8,7 @@ from ..base.control import Cancel
 from ..cues.membranes import Membranes
 from .agglomeration import MergeClassifier, border_features, merge
 from .linkage import Edges, grouped_pairs
-from .watershed import SIZE, WALL, RegionGraph, basins
+from .watershed import SIZE, WALL, RegionGraph, basins, contracted
 
 SURE = 3.0
 """The log odds from which two regions are one fragment."""
@@ -51,6 +51,9 @@ def fragments(
         votes = (1.05 - maps.boundary) * np.where(given == FIRST_OWNER, _UNLABELLED_VOTE, 1)
         chosen = majority(labels, given, votes)
         graph = graph._replace(owners=np.where(graph.owners == WALL, WALL, chosen))
+    if (walls := graph.owners == WALL).any():  # as one region, since nothing is asked of them
+        into = np.where(walls, 0, np.cumsum(~walls)).astype(np.int32)
+        labels, graph = into.take(labels), contracted(graph, into, int(into.max()) + 1)
     region_of, graph = merge(graph, labels.ndim, classifier, SURE, cancel=cancel)
     judged = (
         graph if given is None else graph._replace(owners=graph.owners * (graph.owners == WALL))

@@ -153,7 +153,9 @@ class Divider:
         picture, marks, labels = inputs
         maps = self.cue.maps(picture)
         grid, given = maps.membranes.dark.shape, None
-        owners = np.zeros(grid, np.int32)
+        # Bytes where they do, as for a click, so that the same compiled kernels serve.
+        few = not self.reviewing and len(np.unique(marks.ids)) < 2**8 - FIRST_OWNER
+        owners = np.zeros(grid, np.uint8 if few else np.int32)
         if maps.void is not None:
             owners[sampled(maps.void, grid)] = WALL
         if labels is not None and self.reviewing:

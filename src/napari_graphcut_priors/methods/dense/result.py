@@ -20,7 +20,7 @@ from .layout import Layout
 from .mosaic import Mosaic
 from .settings import DenseSettings
 
-THRESHOLDS = {"slice": 0.0, "sections": 1.0, "volume": 0.3}
+THRESHOLDS = {"slice": 0.0, "sections": 0.7, "volume": 0.3}
 """The log odds down to which fragments are merged, at a `reach` of zero."""
 
 SMALLEST_SIDE = 3.0

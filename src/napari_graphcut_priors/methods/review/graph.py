@@ -12,7 +12,7 @@ from ..dense.mosaic import Mosaic
 from ..dense.result import THRESHOLDS, smallest_object
 from .evidence import Evidence, PairClassifier, shipped_pairs
 
-_SPLIT_LEVELS = (-2.0, -0.5, 1.0)
+_SPLIT_LEVELS = (-3.0, -1.5, -0.3, 1.0)
 """An object's parts are its clusters at each of these log odds."""
 
 _PRESENCE_DOUBT, _TILED_DOUBT = 1.0, 3.0
@@ -74,6 +74,8 @@ class ObjectGraph:
         self._open = _on_open_sides(mosaic)
         self._by_size = np.argsort(np.argsort(nodes.sizes, kind="stable"))
         self._of_rank = np.argsort(self._by_size)
+        self._shares = np.zeros(count)
+        """Per fragment: how much of its object lies in its cluster."""
         self._measure(np.arange(count), np.zeros(count), np.zeros(count, int))
 
     def members(self, *objects: int) -> np.ndarray:
@@ -89,6 +91,11 @@ class ObjectGraph:
         np.add.at(sizes, self.object_of[fragments], self.mosaic.nodes.sizes[fragments])
         np.maximum.at(largest, self.object_of[fragments], self._by_size[fragments])
         self.sizes, self._largest = sizes, largest
+        objects = self.object_of[fragments]
+        cells = objects * np.int64(len(sizes)) + self.evidence.clusters[fragments]
+        cell_of = np.unique(cells, return_inverse=True)[1]
+        held = np.bincount(cell_of, self.mosaic.nodes.sizes[fragments])[cell_of]
+        self._shares[fragments] = held / (sizes[objects] + 1e-9)
 
     def edges_at(self, fragments: np.ndarray) -> np.ndarray:
         return np.unique(self._incident.of(fragments) // 2)
@@ -120,7 +127,9 @@ class ObjectGraph:
         # First the one that would change: the unlabelled one, or else the smaller.
         order = np.argsort(self.sizes[pairs] * (self.ids[pairs] > 0), axis=1, kind="stable")
         pairs = np.take_along_axis(pairs, order, axis=1)
-        found = self._paired(edges, pair_of, self.sizes[pairs], False)
+        ends = self.edges.ends[edges]
+        shares = self._shares[ends] * np.equal(*self.evidence.clusters[ends].T)[:, None]
+        found = self._paired(edges, pair_of, self.sizes[pairs], shares)
         found["kind"] = np.where(self.ids[pairs[:, 0]], Kind.FALSE_SPLIT, Kind.LOOSE_END)
         found["objects"], found["anchors"] = pairs, self._of_rank[self._largest[pairs]]
         return found[self.sizes[pairs].min(axis=1) >= smallest_object(self.mosaic.layout)]
@@ -148,7 +157,7 @@ class ObjectGraph:
             earlier, sides = size, ends[crossing].ravel()
             parts, part_of = np.unique(sides[wanted[sides]], return_inverse=True)
             sizes = np.column_stack([size[parts], self.sizes[objects[parts]] - size[parts]])
-            rows = self._paired(edges[crossing].repeat(2)[wanted[sides]], part_of, sizes, True)
+            rows = self._paired(edges[crossing].repeat(2)[wanted[sides]], part_of, sizes, None)
             # The rest's anchor is that of the part's largest neighbour.
             beside, others = np.zeros(count, int), ends[crossing, ::-1].ravel()
             order = np.argsort(size[others], kind="stable")
@@ -160,12 +169,12 @@ class ObjectGraph:
         return found
 
     def _paired(
-        self, edges: np.ndarray, pair_of: np.ndarray, sizes: np.ndarray, joined: bool
+        self, edges: np.ndarray, pair_of: np.ndarray, sizes: np.ndarray, shares: np.ndarray | None
     ) -> np.ndarray:
         """With the odds of one object, and with the variation of information at stake."""
         found, whole = np.zeros(len(sizes), CANDIDATE), sizes.sum(axis=1, keepdims=True) + 1e-9
         cells = sizes / np.prod(self.mosaic.layout.steps)
-        found["odds"] = self.classifier(self.evidence.features(edges, pair_of, cells, joined))
+        found["odds"] = self.classifier(self.evidence.features(edges, pair_of, cells, shares))
         found["size"] = (whole * entr(sizes / whole)).sum(axis=1)
         return found
 
