@@ -72,6 +72,7 @@ def wall_costs(
     ring: Ring,
     strokes: tuple[np.ndarray, np.ndarray] | None = None,
     before: tuple[np.ndarray, np.ndarray] | None = None,
+    rough: bool = False,
 ) -> tuple[Box, np.ndarray]:
     """The costs over a box around one `ring`, whose wall is darker in `grey` than its inside.
 
@@ -94,7 +95,7 @@ def wall_costs(
         before = shown(before[0]), view.shown(before[1][:, *view.box])
     inputs = wall_inputs(shown(grey), marks.clip(0, 1 / view.steps.min().clip(0, 1)), before)
     # The mean over mirror images halves the network's own noise.
-    mirrors = [(), (1,), (2,), (1, 2)]
+    mirrors = [(), (1,), (2,), (1, 2)][: 1 if rough else 4]
     scores = shipped_unet("wall")(np.array([np.flip(inputs, axes) for axes in mirrors]))
     mean = np.mean([np.flip(s, axes) for s, axes in zip(scores, mirrors, strict=True)], axis=0)
     return view.box, _costs(resampled(mean[:, *view.place], boxes.shape_of(view.box)))

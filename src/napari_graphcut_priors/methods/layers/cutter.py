@@ -57,8 +57,11 @@ class Cutter:
         self.bounds = self._implied(inside, outside)
         self.optimum: Optimum = "exact"
 
-    def cut(self) -> np.ndarray:
-        """The sets under all terms and rules."""
+    def cut(self, smooth_costs: bool = False) -> np.ndarray:
+        """The sets under all terms and rules.
+
+        With `smooth_costs`, as a network gives, each pixel's cheapest label is a good first guess.
+        """
         scene, bounds = self.scene, self.bounds
         exact = scene.settings.exact or self.energy.gains.size <= nested_bands.SMALL
         self.optimum = "exact" if exact else "band"
@@ -66,7 +69,11 @@ class Cutter:
         if exact:
             sets = energy.solve(bounds, self.cancel)
         else:
-            sets = nested_bands.solve_in_bands(self.energy, bounds, self.cancel)
+            if smooth_costs:
+                guess = self.holds[:, np.sum(list(self.costs.values()), axis=0).argmin(axis=0)]
+                sets = nested_bands.solve_near(self.energy, bounds, guess, 2, self.cancel)
+            else:
+                sets = nested_bands.solve_in_bands(self.energy, bounds, self.cancel)
             if self.cliques:
                 reach = scene.settings.clique_size // 2
                 sets = energy.solve(self._near(bounds, sets, reach), self.cancel)

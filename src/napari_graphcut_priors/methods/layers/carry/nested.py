@@ -21,6 +21,9 @@ _PULL = 0.25
 _SURROUNDINGS = 0.5
 """How far around the objects the outermost layer's looks are learnt, against their radius."""
 _MOST_LEAN = 3.0
+"""Nats."""
+_SEEN, _CLOSED = 0.5, 0.55
+"""A wall has ended unless it has that probability along that share of its length."""
 _SAMPLES = 20_000
 _TAILS = 0.15
 
@@ -78,11 +81,12 @@ class NestedCarrier:
             )
             costs["rings"] = evidence * WALLS * self.trust
         cutter = Cutter(scene, costs, border_weights(scene, smooth, unit), cancel)
-        sets = cutter.cut()
-        anchors = dilated(self.labels > 0)
+        sets = cutter.cut(smooth_costs=self.trust == 1)
+        chances = np.exp(log_softmax(-evidence))
+        anchors = dilated(self.labels > 0) & (not self.axes or _is_closed(sets, chances))
         anchors[*scene.points.T] = True
         solution = cutter.solution(sets & parts_touching(sets.max(axis=0), anchors))
-        confidence = _expected_dice(np.exp(log_softmax(-evidence)), solution[0], self.labels)
+        confidence = _expected_dice(chances, solution[0], self.labels)
         self.before, self.labels = scene, solution[0]
         return solution, confidence
 
@@ -117,6 +121,12 @@ class NestedCarrier:
             elsewhere = labels != k if mask is None else (labels != k) | ~mask
             pull[k] = _PULL * ndi.distance_transform_edt(elsewhere, scene.steps)
         return pull
+
+
+def _is_closed(sets: np.ndarray, chances: np.ndarray) -> bool:
+    """Whether the outer wall is seen around most of its inside, and not only forced there."""
+    lining = sets[0] & dilated(sets[1:].any(axis=0)) & ~sets[1:].any(axis=0)
+    return not lining.any() or bool((chances[1][lining] > _SEEN).mean() > _CLOSED)
 
 
 def _expected_dice(chances: np.ndarray, labels: np.ndarray, before: np.ndarray) -> float:

@@ -50,7 +50,7 @@ def segment_nested(scene: Scene, cancel: Cancel) -> LayerCut:
     stop_if(cancel)
     cutter = Cutter(scene, costs, border_weights(scene, smooth, unit, many), cancel)
     del smooth
-    sets = cutter.cut()
+    sets = cutter.cut(smooth_costs="rings" in costs and "nearness" not in costs)
     if many:
         return cutter.solution(sets)
     unmarked, marked_count = _unmarked(scene, sets)

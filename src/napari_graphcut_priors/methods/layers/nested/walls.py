@@ -10,12 +10,14 @@ from ....cues.rings import Ring
 from ....optimize.nested import membership
 from ..scene import Scene
 
-_LEAST_ARC = 0.3
+_LEAST_ARC = 0.25
 """The share of a turn that a stroke must cover to stand for a ring."""
 _RADIAL_SCATTER = 0.25
 """How far such a stroke may stray from a circle, as a share of the radius."""
 _OUTER_RADIUS = 1.2
 """A first guess, against the stroke's radius."""
+_BLURRED_EDGE = 0.4
+"""Nats against the wall, which people draw within its blurred edges."""
 _NEAR = 1.5
 """How far around a ring its next slice is read, in radii."""
 _SOLIDITY = 0.85
@@ -43,10 +45,11 @@ def stroked_walls(scene: Scene) -> np.ndarray | None:
         if (ring := _encircled(scene.points, classes, scene.steps)) is None:
             continue
         grey = np.tensordot(contrast_axis(samples, classes == 2, classes == 1), scene.colour, 1)
-        box, found = rings.wall_costs(grey, scene.steps, ring, (scene.points, classes))
+        box, found = rings.wall_costs(grey, scene.steps, ring, (scene.points, classes), rough=True)
         if (filled := found.argmin(axis=0) > 0).any():
             ring = Ring.of(filled, scene.steps, box)
             box, found = rings.wall_costs(grey, scene.steps, ring, (scene.points, classes))
+        found[1] += _BLURRED_EDGE
         own = _together([(box, found)], scene.shape)[by_label]
         costs = own if costs is None else costs + own
     return costs
@@ -95,11 +98,12 @@ def _encircled(points: np.ndarray, classes: np.ndarray, steps: np.ndarray) -> Ri
     if len(wall) < 8 or not len(within):
         return None
     terms = np.column_stack([2 * wall, np.ones(len(wall))])
-    centre = np.linalg.lstsq(terms, np.square(wall).sum(axis=1))[0][:2]
-    radii = np.linalg.norm(wall - centre, axis=1)
-    sectors = np.unique(np.floor(np.arctan2(*(wall - centre).T) * 12 / np.pi))
-    inside = np.median(np.linalg.norm(within - centre, axis=1)) < radii.mean()
-    even = radii.std() <= _RADIAL_SCATTER * radii.mean()
-    if inside and even and len(sectors) >= 24 * _LEAST_ARC:
-        return Ring(centre / steps, _OUTER_RADIUS * radii.mean())
+    fitted = np.linalg.lstsq(terms, np.square(wall).sum(axis=1))[0][:2]
+    for centre in (fitted, within.mean(axis=0)):  # a short arc fixes no centre
+        radii = np.linalg.norm(wall - centre, axis=1)
+        sectors = np.unique(np.floor(np.arctan2(*(wall - centre).T) * 12 / np.pi))
+        inside = np.median(np.linalg.norm(within - centre, axis=1)) < radii.mean()
+        even = radii.std() <= _RADIAL_SCATTER * radii.mean()
+        if inside and even and len(sectors) >= 24 * _LEAST_ARC:
+            return Ring(centre / steps, _OUTER_RADIUS * radii.mean())
     return None
