@@ -21,14 +21,12 @@ def course(image: np.ndarray, points: np.ndarray, scale: float) -> np.ndarray:
 
     The rows that the marks at `points` span count most. `image` has its channels first.
     """
-    sigma = (0, scale, *[0] * (image.ndim - 3), 0.7 * scale)
-    smooth = blur(image, sigma)
-    slopes = smooth - blur(smooth, (0, 12 * scale, *[0] * (image.ndim - 2)))
-    depth = image.shape[1]
-    # Planes, then columns, channels and rows.
-    lines = np.ascontiguousarray(
-        slopes.reshape(*slopes.shape[:2], -1, image.shape[-1]).transpose(2, 3, 0, 1)
-    )
+    channels, depth, width = *image.shape[:2], image.shape[-1]
+    planes = np.moveaxis(image.reshape(channels, depth, -1, width), 2, 0)
+    lines = np.empty((len(planes), width, channels, depth), np.float32)
+    for plane, columns in zip(planes, lines, strict=True):
+        smooth = blur(plane, (0, scale, 0.7 * scale))
+        columns[...] = (smooth - blur(smooth, (0, 12 * scale, 0))).transpose(2, 0, 1)
     anchor = int(np.sort(points[:, -1])[len(points) // 2])
     memory = np.float32(1 / (12 * scale))
 

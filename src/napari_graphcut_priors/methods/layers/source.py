@@ -100,8 +100,10 @@ class LayerInputs:
             if orientation is None and not whole:
                 mask = mask[box := boxes.around_mask(mask)]
         channels = math.prod(self.picture.array.shape) // math.prod(shape)
-        per_layer = 2 if axis is not None and self.probabilities is None else 24
-        check_memory(boxes.size_of(box) * (40 + 24 * channels + per_layer * len(ids)))
+        per_pixel = 40 + 24 * channels + 24 * len(ids)
+        if axis is not None and self.probabilities is None:
+            per_pixel = 8 + 20 * channels + len(ids) // 2
+        check_memory(boxes.size_of(box) * per_pixel)
 
         points = marks.coordinates
         classes = np.searchsorted(np.array(ids, np.uint64), marks.ids.astype(np.uint64))

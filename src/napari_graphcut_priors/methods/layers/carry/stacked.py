@@ -26,6 +26,7 @@ class StackedCarrier:
     def __init__(self, key: Scene, labels: np.ndarray) -> None:
         labels = np.maximum.accumulate(labels if key.mask is None else labels * key.mask, axis=0)
         self.before, self.heights = key, heights_of(labels, key.count)
+        self.features = key.settings.features
         self.rim = 10 + (self.heights[-1] - self.heights[0]).mean() / 10
         self.usual = strata.mean_profile(strata.profiles(key.colour[0], self.heights, self.rim))
 
@@ -43,9 +44,11 @@ class StackedCarrier:
         rows = ((ends[1:] + ends[:-1] - 1) / 2)[:, columns].round().clip(0, depth - 1).astype(int)
         points = np.column_stack([rows.ravel(), np.tile(columns, scene.count)])
         hints = points, np.arange(scene.count).repeat(len(columns))
-        settings = scene.settings.model_copy(update={"nearness": 0.0})
+        settings = scene.settings.model_copy(update={"nearness": 0.0, "features": self.features})
         problem = StackedProblem(replace(scene, settings=settings), hints, cancel)
         problem.follow(guides)
+        if self.features == "auto":  # the first slice decides for all
+            self.features = "both" if len(problem.features) > len(scene.colour) else "colour"
         solution = fit(problem, guides, first_round=2)
         heights = heights_of(solution[0], scene.count)
         confidence = (

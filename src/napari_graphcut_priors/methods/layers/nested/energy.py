@@ -29,8 +29,9 @@ _SURROUND = 5.0
 _HALFWAY = 1.5
 """Draws a border to the middle of a slope."""
 _NEARNESS = 1.6
-_NO_DOUBT, _FULL_DOUBT = 0.01, 0.1
-"""The confusion of the looks at which place and shape start to count, and count in full."""
+_NO_DOUBT, _CLEAR, _FULL_DOUBT = 0.01, 0.07, 0.2
+"""The confusion of the looks from which place counts, shape counts, and shape counts in full."""
+_MANY_OBJECTS = 3
 WALLS, _SHEATHS = 3.0, 2.0
 """Of the networks for one ring and for many."""
 LOOKS_YIELD = 0.9
@@ -54,11 +55,21 @@ def segment_nested(scene: Scene, cancel: Cancel) -> LayerCut:
     if many:
         return cutter.solution(sets)
     unmarked, marked_count = _unmarked(scene, sets)
-    if settings.objects == "auto" and marked_count >= 3:
+    if settings.objects == "auto" and (marked_count >= _MANY_OBJECTS or _many_insides(scene, sets)):
         del cutter, costs
         every = settings.model_copy(update={"objects": "all"})
         return segment_nested(replace(scene, settings=every), cancel)
     return cutter.solution(sets & ~unmarked)._replace(dropped=int(unmarked.sum()))
+
+
+def _many_insides(scene: Scene, sets: np.ndarray) -> bool:
+    """Whether the strokes lie in several rings that touch, and so were cut as one object."""
+    if scene.count < 3:
+        return False
+    marked = np.unique(ndi.label(sets[-1])[0][*scene.points[scene.classes == scene.count - 1].T])
+    if len(marked) in range(2, _MANY_OBJECTS + 1) and scene.given is None:
+        return sheath_costs(scene, smoothed(scene, scene.points)[0]) is not None
+    return len(marked) > _MANY_OBJECTS
 
 
 def _single_costs(scene: Scene, smooth: np.ndarray, unit: float) -> dict[str, np.ndarray]:
@@ -71,7 +82,7 @@ def _single_costs(scene: Scene, smooth: np.ndarray, unit: float) -> dict[str, np
         return costs
     # Shape is presumed only as far as appearance leaves doubt.
     trust = 0.0
-    if len(scene.shape) == 2 and (walls := stroked_walls(scene)) is not None:
+    if len(scene.shape) == 2 and doubt > _CLEAR and (walls := stroked_walls(scene)) is not None:
         trust = shape_trust(doubt)
         costs = {"appearance": looks * (1 - LOOKS_YIELD * trust), "rings": walls * WALLS * trust}
     if trust < 1:
@@ -104,7 +115,7 @@ def _nearness_costs(scene: Scene, image: np.ndarray) -> np.ndarray:
 
 def shape_trust(doubt: float) -> float:
     """How much a ring's expected shape counts, given the `confusion` of its looks."""
-    return min(doubt / _FULL_DOUBT, 1)
+    return float(np.interp(doubt, (_CLEAR, _FULL_DOUBT), (0, 1)))
 
 
 def smoothed(scene: Scene, points: np.ndarray) -> tuple[np.ndarray, float]:

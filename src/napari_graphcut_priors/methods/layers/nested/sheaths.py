@@ -14,13 +14,14 @@ from .walls import contrast_axis
 
 _MOST_ERRORS = 0.3
 """The network is not used if it gets more of the marks wrong."""
-_THINNEST = 2.5
+_THINNEST, _THINNER = 2.5, 0.3
+"""In pixels, and as a quantile: people mark the larger fibres, and touching walls look thick."""
 _UNEVEN = 4.0
 """Nats per thickness by which a wall is too thick."""
 _LEAST_CHANCE = 0.65
 """An inside with a lower mean probability has no claim to a wall."""
-_GLOW = 2.0
-"""Nats that the network allows for a wall's glow, of which shrinking the image leaves less."""
+_GLOW = (5.0, 9.0), (0.3, -0.7)
+"""Mean thicknesses of the walls in pixels, and the nats for each."""
 _OVERRULE = 2 * rings.FARTHEST_COST
 """The price of not following a stroke that corrects the network, next to that stroke."""
 _REACH = 6.0, 0.7, 6.0
@@ -41,9 +42,15 @@ def sheath_costs(scene: Scene, smooth: np.ndarray) -> np.ndarray | None:
     costs = rings.sheath_costs(np.tensordot(axis, scene.colour, 1), width / scene.steps)
     if error_rate(costs[:, *points.T], classes) > _MOST_ERRORS:
         return None
-    costs[1] -= _GLOW * max(1 - rings.SHEATH_WIDTH / width, 0)
+    costs[1] += _glow(costs.argmin(axis=0))
     costs[1:] += _unevenness(costs, scene.steps)
     return _corrected(scene, costs, width)
+
+
+def _glow(labels: np.ndarray) -> float:
+    """The cost of a wall. Blur widens all walls by the same pixels, so thin ones the most."""
+    lining = np.count_nonzero((labels == 1) & dilated(labels == 2))
+    return float(np.interp(np.count_nonzero(labels == 1) / max(lining, 1), *_GLOW))
 
 
 def _unevenness(costs: np.ndarray, steps: np.ndarray) -> np.ndarray:
@@ -67,7 +74,7 @@ def _thickness(scene: Scene, grey: np.ndarray, halfway: float) -> float:
     """Of the marked sheaths, in half octaves, so that one more stroke seldom changes it."""
     own = scene.points[scene.classes == 1]
     depths = ndi.distance_transform_edt(blur(grey, 1) > halfway, scene.steps)[*own.T]
-    width = max(2 * np.median(depths[depths > 0]) if depths.any() else 0, _THINNEST)
+    width = max(2 * np.quantile(depths[depths > 0], _THINNER) if depths.any() else 0, _THINNEST)
     return float(rings.SHEATH_WIDTH * 2 ** (round(2 * np.log2(width / rings.SHEATH_WIDTH)) / 2))
 
 

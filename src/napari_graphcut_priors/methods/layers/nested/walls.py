@@ -10,7 +10,7 @@ from ....cues.rings import Ring
 from ....optimize.nested import membership
 from ..scene import Scene
 
-_LEAST_ARC = 0.25
+_LEAST_ARC = 0.33
 """The share of a turn that a stroke must cover to stand for a ring."""
 _RADIAL_SCATTER = 0.25
 """How far such a stroke may stray from a circle, as a share of the radius."""

@@ -59,6 +59,7 @@ class SurfaceFit:
     ) -> None:
         self.problem, self.strides, self.number = problem, strides, number
         scene, self.first, self.last = problem.scene, number == 0, number == ROUNDS
+        self.final = self.last and (strides == 1).all()
         self.kept = (slice(None), *(slice(None, None, stride) for stride in strides))
         self.shape = (problem.depth, *guides[self.kept].shape[1:])
         self.guides = flat(guides[self.kept])
@@ -69,7 +70,7 @@ class SurfaceFit:
 
         weights = scene.settings.smoothness * plan.bend * problem.wide / (problem.tall * strides)
         links = parallel(guides[self.kept], weights.tolist(), plan.steep)
-        links += [rule for rule in problem.rules if self.last or not any(rule.offset[1:])]
+        links += [rule for rule in problem.rules if self.final or not any(rule.offset[1:])]
         if scene.given is None:
             self.image = strata.along(problem.features, guides, _ALONG * problem.wide, strides)
             self.middles = flat(problem.middles(guides, self.first)[self.kept])
@@ -82,7 +83,7 @@ class SurfaceFit:
             def look(labels: Any, pixels: np.ndarray) -> np.ndarray:
                 return given[labels, pixels]
 
-        self.cliques = scene.cliques() if self.last else []
+        self.cliques = scene.cliques() if self.final else []
         regional = {"appearance": self._masked(look)}
         self.energy = SurfaceEnergy(self.shape, regional, borders, links, self.cliques)
 

@@ -50,7 +50,9 @@ class StackedProblem:
     @cached_property
     def features(self) -> np.ndarray:
         sets = feature_sets(self.scene, *self.hints)
-        return blur(np.concatenate(sets), (0, 0.4, *[0] * len(self.lateral)))
+        return blur(
+            sets[0] if len(sets) == 1 else np.concatenate(sets), (0, 0.4, *[0] * len(self.lateral))
+        )
 
     def first_guides(self) -> np.ndarray:
         points, _ = self.hints

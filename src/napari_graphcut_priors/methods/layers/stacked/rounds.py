@@ -1,13 +1,15 @@
 """Layers that are stacked along an axis, as surfaces that are fitted in a few rounds.
 
 Each round smooths the image along the last round's surfaces, learns the layers' looks from them,
-and cuts on every few columns. The last cut takes all columns and all rules.
+and cuts on every few columns. The last cut takes all columns and all rules; in a large image, a
+further cut brings its result to all columns.
 """
 
 import numpy as np
 from scipy import ndimage as ndi
 
 from ....base.control import Cancel
+from ....cues import strata
 from ....mincut.links import Contradiction
 from ....optimize.surfaces import SurfaceEnergy, labels_below
 from ....priors.layered.cliques import LayerCliques
@@ -20,8 +22,8 @@ _SPECK_ROWS, _SPECK_COLUMNS = 1.5, 60
 _LEEWAY = 3
 """Rows."""
 _STRIDE = 6
-_COLUMNS = 800
-"""The most that a round before the last takes, which matters in a volume."""
+_COLUMNS, _LAST_COLUMNS = 800, 6000
+"""The most that a round takes, which matters in a volume."""
 
 
 def segment_stacked(scene: Scene, cancel: Cancel) -> LayerCut:
@@ -43,14 +45,24 @@ def _likeliest(costs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def fit(problem: StackedProblem, guides: np.ndarray, first_round: int = 0) -> LayerCut:
-    strides = np.maximum(np.rint(_STRIDE * problem.wide), 1).astype(int)
-    while np.prod(counts := problem.lateral / strides) > _COLUMNS:
-        strides[np.argmax(counts / np.sqrt(problem.lateral))] += 1
+    strides, exact = _strides(problem, _STRIDE, _COLUMNS), problem.scene.settings.exact
     for number in range(first_round, ROUNDS):
         surfaces = SurfaceFit(problem, guides, strides, number)
         guides = surfaces.next_guides(surfaces.cut())
-    last = SurfaceFit(problem, guides, np.ones_like(strides), ROUNDS)
-    return _finished(problem, last.energy, last.cut(problem.scene.settings.exact), last.cliques)
+    strides = np.ones_like(strides) if exact else _strides(problem, 1, _LAST_COLUMNS)
+    last = SurfaceFit(problem, guides, strides, ROUNDS)
+    heights = last.cut(exact)
+    if last.final:
+        return _finished(problem, last.energy, heights, last.cliques)
+    detail = (heights - last.guides).reshape(-1, *last.shape[1:])
+    return nearest_to(problem, np.sort(guides + strata.filled(detail, strides, problem.lateral), 0))
+
+
+def _strides(problem: StackedProblem, usual: int, most_columns: int) -> np.ndarray:
+    strides = np.maximum(np.rint(usual * problem.wide), 1).astype(int)
+    while np.prod(counts := problem.lateral / strides) > most_columns:
+        strides[np.argmax(counts / np.sqrt(problem.lateral))] += 1
+    return strides
 
 
 def nearest_to(problem: StackedProblem, guides: np.ndarray) -> LayerCut:
