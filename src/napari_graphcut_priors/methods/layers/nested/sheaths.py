@@ -6,12 +6,15 @@ from scipy import ndimage as ndi
 from ....base import boxes
 from ....base.masks import dilated
 from ....cues import rings
+from ....cues.density import Density
 from ....cues.geodesic import geodesic
 from ....image.filters import blur
-from ..feature_choice import error_rate
+from ..feature_choice import confusion, error_rate
 from ..scene import Scene
 from .walls import contrast_axis
 
+_CLEAR = 0.03
+"""With less confusion of the looks, they place the borders better than the network."""
 _MOST_ERRORS = 0.3
 """The network is not used if it gets more of the marks wrong."""
 _THINNEST, _THINNER = 2.5, 0.3
@@ -33,7 +36,10 @@ def sheath_costs(scene: Scene, smooth: np.ndarray) -> np.ndarray | None:
     if scene.parents != [0, 1] or len(scene.shape) != 2:
         return None
     points, classes = scene.points, scene.classes
-    axis = contrast_axis(smooth[:, *points.T], classes == 1, classes == 2)
+    samples = smooth[:, *points.T]
+    if confusion(Density.fit(samples, classes, 3, tails=0.15).costs(samples), classes) < _CLEAR:
+        return None
+    axis = contrast_axis(samples, classes == 1, classes == 2)
     grey = np.tensordot(axis, smooth, 1)
     around, wall, within = (np.median(grey[*points[classes == k].T]) for k in range(3))
     if around >= wall:

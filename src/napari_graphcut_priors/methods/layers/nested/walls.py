@@ -5,8 +5,10 @@ from scipy import ndimage as ndi
 
 from ....base import boxes
 from ....base.boxes import Box
+from ....base.masks import eroded
 from ....cues import rings
 from ....cues.rings import Ring
+from ....image.filters import blur
 from ....optimize.nested import membership
 from ..scene import Scene
 
@@ -16,8 +18,8 @@ _RADIAL_SCATTER = 0.25
 """How far such a stroke may stray from a circle, as a share of the radius."""
 _OUTER_RADIUS = 1.2
 """A first guess, against the stroke's radius."""
-_BLURRED_EDGE = 0.4
-"""Nats against the wall, which people draw within its blurred edges."""
+_LINING = (0.08, 0.2), (-1.0, 0.4)
+"""How far an inside darkens towards its wall's grey, and the nats against the wall for each."""
 _NEAR = 1.5
 """How far around a ring its next slice is read, in radii."""
 _SOLIDITY = 0.85
@@ -49,10 +51,19 @@ def stroked_walls(scene: Scene) -> np.ndarray | None:
         if (filled := found.argmin(axis=0) > 0).any():
             ring = Ring.of(filled, scene.steps, box)
             box, found = rings.wall_costs(grey, scene.steps, ring, (scene.points, classes))
-        found[1] += _BLURRED_EDGE
+        found[1] += _lining_cost(grey[box], found.argmin(axis=0))
         own = _together([(box, found)], scene.shape)[by_label]
         costs = own if costs is None else costs + own
     return costs
+
+
+def _lining_cost(grey: np.ndarray, classes: np.ndarray) -> float:
+    """People leave a ragged lining to the inside, as does the network. An even inside has none."""
+    if not (inside := eroded(classes == 2)).any() or not (classes == 1).any():
+        return _LINING[1][-1]
+    low, usual = np.quantile(blur(grey, 0.7)[inside], [0.1, 0.5])
+    contrast = max(usual - np.median(grey[classes == 1]), 1e-9)
+    return float(np.interp((usual - low) / contrast, *_LINING))
 
 
 def carried_walls(
