@@ -217,3 +217,13 @@ def test_the_panel_divides_one_layer_again_and_steers_through_a_stack(window):
     window.paint((z, row, 100))
     assert window.labels[z, row, 100] == 1
     np.testing.assert_array_equal(window.labels > 0, inside)
+
+
+def test_a_stroke_and_n_in_turn_skip_no_layer(window):
+    window.viewer.add_image(np.repeat([0.0, 1, 2], 20)[:, None] * np.ones(60))
+    panel = window.open("Tissue layers")
+    for row in (10, 30):
+        window.paint((row, 10), (row, 50))
+        window.key("N")
+    window.paint((50, 10), (50, 50))
+    assert (panel.tool.count, window.labels[10::20, 30].tolist()) == (3, [1, 2, 3])

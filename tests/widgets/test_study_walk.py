@@ -1,3 +1,4 @@
+import imageio.v3 as iio
 import numpy as np
 import pandas as pd
 import tifffile
@@ -16,7 +17,7 @@ def test_one_image_leads_through_a_folder(window, tmp_path, scan_model, monkeypa
     (folder := tmp_path / "scans").mkdir()
     scans = [layered_scan((160, 240), seed=seed) for seed in range(3)]
     for name, image in zip("abcd", [*(scan[0] for scan in scans), ~scans[0][0]], strict=True):
-        tifffile.imwrite(folder / f"{name}.tif", image)
+        iio.imwrite(folder / f"{name}.{'png' if name == 'd' else 'tif'}", image)
     window.viewer.open(folder / "a.tif", plugin="napari-graphcut-priors")
     labels = window.viewer.add_labels(scans[0][1].copy())
     panel = window.open("Tissue layers")
@@ -39,7 +40,7 @@ def test_one_image_leads_through_a_folder(window, tmp_path, scan_model, monkeypa
     assert table()["flagged"].tolist() == [False, False, False, True]
     window.click("Next image")
     table()
-    assert "d.tif" in panel.status.text()
+    assert "d.png" in panel.status.text()
     assert "unlike" in panel.status.text()
     window.key("I", SHIFT)
     before, name = table(), panel.workspace.image.name
@@ -51,7 +52,7 @@ def test_one_image_leads_through_a_folder(window, tmp_path, scan_model, monkeypa
     window.paint(*(((truth[:, x] <= 6).sum() + 4, x) for x in (30, 50, 70)))
     after, corrected = table(), window.labels.copy()
     assert after["area"][f"{name}.tif"] == (corrected == 6).sum() > before["area"][f"{name}.tif"]
-    assert after["flagged"]["d.tif"]
+    assert after["flagged"]["d.png"]
     window.click("Learn again")
     table()
     assert taught == [1, 2]

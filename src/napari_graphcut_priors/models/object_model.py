@@ -59,7 +59,7 @@ class ObjectModel(StoredModel):
         text = f"Learnt from {lessons.examples} outline{'s' * (lessons.examples > 1)}."
         if lessons.iou is None:
             return text
-        return f"{text} One click overlaps {lessons.held_aside} held aside by {lessons.iou:.0%}."
+        return f"{text} Tested on {lessons.held_aside}, a click matches yours by {lessons.iou:.0%}."
 
     def with_lessons(self, **changes: Any) -> Self:
         return replace(self, lessons=Lessons(**self.lessons.model_dump() | changes))

@@ -207,9 +207,7 @@ class FileBar(QWidget):
 
         def read(file: Path) -> list[layers.Layer]:
             """With the reader that it had, since another may order the axes otherwise."""
-            able = {reader.plugin_name for reader in iter_compatible_readers(str(file))}
-            reader = saved.get("reader")
-            return viewer.open(file, plugin=reader if reader in able else "napari")
+            return open_file(viewer, file, saved.get("reader"))
 
         def matching(candidates: Any, strict: bool) -> layers.Image | None:
             for layer in candidates:
@@ -285,3 +283,9 @@ def _prefer_our_reader() -> None:
     plugins = get_settings().plugins
     if (pattern := f"*{archive.SUFFIX}{os.sep}") not in plugins.extension2reader:
         plugins.extension2reader = {**plugins.extension2reader, pattern: PLUGIN}
+
+
+def open_file(viewer: Any, file: Path, reader: str | None = PLUGIN) -> list[layers.Layer]:
+    """With that plugin's reader if it takes such a file, and else with napari's own."""
+    able = {found.plugin_name for found in iter_compatible_readers(str(file))}
+    return viewer.open(file, plugin=reader if reader in able else "napari")

@@ -9,7 +9,7 @@ import numpy as np
 from magicgui import widgets
 from napari import layers
 from qtpy.QtCore import Qt, Signal
-from qtpy.QtWidgets import QFileDialog, QProgressBar, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QFileDialog, QProgressBar, QScrollArea, QVBoxLayout, QWidget
 
 from ... import measure
 from ...annotation.document.document import Document
@@ -19,7 +19,7 @@ from ...annotation.study.tables import read_groups
 from ...annotation.tools.layering import LayerPainter
 from ...measure.inputs import parse_lengths
 from ..controls.figure_window import show_figure
-from ..controls.file_bar import PLUGIN
+from ..controls.file_bar import open_file
 from ..controls.parts import Connections, delayed, plain_label, report, side_by_side
 from ..controls.table import TableView
 from ..controls.table_options import TableOptions
@@ -29,7 +29,7 @@ from ..viewer.workspace import Workspace
 from .keys import Key
 from .panel import Panel
 
-_RECORD_MILLISECONDS = 700
+_RECORD_MILLISECONDS, _LAYOUT_MILLISECONDS = 700, 100
 
 
 class StudyWalk(QWidget):
@@ -45,6 +45,7 @@ class StudyWalk(QWidget):
         self._opened: list[layers.Layer] = []
         self._of_image = Connections(self)
         self._soon = delayed(self, _RECORD_MILLISECONDS, self._keep)
+        self._reveal = delayed(self, _LAYOUT_MILLISECONDS, self._scroll_into_view)
         self._woken.connect(self._pump, Qt.ConnectionType.QueuedConnection)
 
         start = widgets.PushButton(
@@ -105,6 +106,7 @@ class StudyWalk(QWidget):
         runner.scheduler.progressed.connect(self._on_progress)
         runner.scheduler.busy_changed.connect(self._refresh)
         runner.changed.connect(self._refresh)
+        self._reveal.start()
         self.options.show_values(study.plan.unit, study.plan.zones)
         if study.model is None and workspace and first:
             if (geometry := workspace.document.image.geometry).unit:
@@ -160,7 +162,7 @@ class StudyWalk(QWidget):
         panel, study = self._panel, self._started().study
         before = self._workspace
         to_scale = before is None or before.document.image.source.get("to scale", True)
-        opened = panel.viewer.open(image, plugin=PLUGIN)
+        opened = open_file(panel.viewer, image)
         layer = next(
             (
                 x
@@ -284,6 +286,12 @@ class StudyWalk(QWidget):
     def _pump(self) -> None:
         if self.runner is not None:
             self.runner.scheduler.pump()
+
+    def _scroll_into_view(self) -> None:
+        """On a small screen, the progress and the table lie below the panel's fold."""
+        for area in self._panel.findChildren(QScrollArea):
+            if area.isAncestorOf(self):
+                area.ensureWidgetVisible(self.table, 0, 0)
 
     def _on_progress(self, done: int, total: int) -> None:
         self._bar.setRange(0, total)

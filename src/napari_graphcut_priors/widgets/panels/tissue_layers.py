@@ -23,8 +23,8 @@ from .study import StudyWalk
 
 _NOT_STACKED = -1
 _OPTIMA = {
-    "exact": "The result is the exact optimum.",
-    "band": "The result is the best near a coarser one.",
+    "exact": "No other borders fit the image and your strokes better.",
+    "band": "The borders were found roughly, and then refined.",
     "local": "The result keeps every rule, but may not be the best that does.",
 }
 
@@ -85,6 +85,14 @@ class LayersPanel(ClassPanel[LayerPainter]):
         self.row(self.study_section)
         self.start()
 
+    def add(self) -> None:
+        """The list begins with two layers, and the second must not be skipped."""
+        painted = {ink for drawn in self.tool.visible_strokes() for ink in set(drawn.inks)}
+        if (self.chosen, self.tool.count) == (1, 2) and painted == {1}:
+            self.pick_next()
+        else:
+            super().add()
+
     def stack(self) -> None:
         assert self.workspace is not None
         upright = shown_axes(self.workspace.labels)[-2]
@@ -138,7 +146,7 @@ class LayersPanel(ClassPanel[LayerPainter]):
     def hint(self) -> str:
         painted = {int(drawn.inks[0]) for drawn in self.tool.visible_strokes() if len(drawn.inks)}
         if len(painted) < 2 and (painted or self.tool.document.began_blank):
-            return "Paint a stroke in each layer, from the outside or the top. N adds a layer."
+            return "Paint a stroke in each layer, from the outside or the top. N begins the next."
         if self._suggested is not None:
             return "These layers look stacked. Press Shift+S to keep them in that order."
         return f"Paint where a layer is wrong. {_OPTIMA.get(self.tool.optimum or '', '')}"
