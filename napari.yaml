@@ -9,6 +9,15 @@ contributions:
     - id: napari-graphcut-priors.generated_em
       title: Open a generated EM stack
       python_name: napari_graphcut_priors.widgets.samples:generated_em
+    - id: napari-graphcut-priors.generated_mitochondria
+      title: Open a generated stack with mitochondria
+      python_name: napari_graphcut_priors.widgets.samples:generated_mitochondria
+    - id: napari-graphcut-priors.generated_slice
+      title: Open a generated slice with faint membranes
+      python_name: napari_graphcut_priors.widgets.samples:generated_slice
+    - id: napari-graphcut-priors.generated_study
+      title: Open the first of a folder of generated retinal scans
+      python_name: napari_graphcut_priors.widgets.samples:generated_study
     - id: napari-graphcut-priors.nerve_cord
       title: Download the fly nerve cord stack
       python_name: napari_graphcut_priors.widgets.samples:nerve_cord
@@ -65,6 +74,15 @@ contributions:
     - key: generated_em
       display_name: EM-like stack (generated)
       command: napari-graphcut-priors.generated_em
+    - key: generated_mitochondria
+      display_name: Mitochondria (generated)
+      command: napari-graphcut-priors.generated_mitochondria
+    - key: generated_slice
+      display_name: Dense slice (generated)
+      command: napari-graphcut-priors.generated_slice
+    - key: generated_study
+      display_name: Folder of retinal scans (generated)
+      command: napari-graphcut-priors.generated_study
     - key: nerve_cord
       display_name: Fly nerve cord, ssTEM (Gerhard et al. 2013, CC BY-NC-SA; download)
       command: napari-graphcut-priors.nerve_cord

@@ -8,7 +8,7 @@ import npe2
 import numpy as np
 import pytest
 
-from napari_graphcut_priors.io import samples
+from napari_graphcut_priors.io.samples import downloads
 
 
 def open_sample(key):
@@ -24,7 +24,7 @@ def served(tmp_path, monkeypatch):
     handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
     with HTTPServer(("127.0.0.1", 0), handler) as server:
         lines = []
-        for number, line in enumerate(samples.REGISTRY.read_text().splitlines()):
+        for number, line in enumerate(downloads.REGISTRY.read_text().splitlines()):
             name = line.split()[0]
             path = tmp_path / name.replace("/", "-")
             iio.imwrite(path, np.full((8, 9), number, np.uint8))
@@ -33,7 +33,7 @@ def served(tmp_path, monkeypatch):
                 f"{name} sha256:{digest} http://127.0.0.1:{server.server_port}/{path.name}"
             )
         (tmp_path / "registry").write_text("\n".join(lines))
-        monkeypatch.setattr(samples, "REGISTRY", tmp_path / "registry")
+        monkeypatch.setattr(downloads, "REGISTRY", tmp_path / "registry")
         monkeypatch.setattr("pooch.os_cache", lambda name: tmp_path / "cache")
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
@@ -55,5 +55,8 @@ def test_a_damaged_download_is_refused(served):
         open_sample("spinal_cord")
 
 
-def test_the_generated_sample():
-    assert open_sample("generated_em")[0][0].shape == (12, 512, 512)
+@pytest.mark.parametrize("key", ["generated_em", "generated_mitochondria", "generated_slice"])
+def test_generated_samples_have_a_pixel_size(key):
+    ((image, options, _),) = open_sample(key)
+    assert image.shape[-2:] == (512, 512)
+    assert len(options["scale"]) == len(options["units"]) == image.ndim

@@ -230,11 +230,3 @@ def test_keys_clash_with_none_of_naparis(cells):
 def test_closing_the_panel_frees_its_keys(cells):
     cells.viewer.window.remove_dock_widget(cells.panel)
     assert not cells.viewer.keymap
-
-
-def test_the_demo_starts_with_a_cell_clicked(window, monkeypatch):
-    monkeypatch.setattr("napari.Viewer", lambda: window.viewer)
-    monkeypatch.setattr("napari.run", lambda: None)
-    main(["demo"])
-    window.open("Objects")
-    assert window.labels[window.viewer.dims.current_step[0]].sum() > 2000

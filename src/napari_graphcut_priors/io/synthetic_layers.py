@@ -10,11 +10,17 @@ _BRIGHTNESS = 0.08, 0.85, 0.5, 0.28, 0.55, 0.9, 0.3
 
 
 def layered_scan(
-    shape: tuple[int, ...] = (320, 560), *, wave: float = 0.05, noise: float = 0.25, seed: int = 0
+    shape: tuple[int, ...] = (320, 560),
+    *,
+    wave: float = 0.05,
+    noise: float = 0.25,
+    thinning: float = 0.0,
+    seed: int = 0,
 ) -> tuple[np.ndarray, np.ndarray]:
     """An 8-bit image or stack of seven speckled layers, and their ids from 1 at the top.
 
-    Layers 2 and 3 taper to nothing in a pit. `wave` is a share of the height.
+    Layers 2 and 3 taper to nothing in a pit. `wave` is a share of the height, and
+    `thinning` the share of its thickness that layer 5 has lost.
     """
     rng, (height, width) = np.random.default_rng(seed), shape[-2:]
     x, z = np.linspace(0, 1, width), np.arange(np.prod(shape[:-2], dtype=int))[:, None]
@@ -23,6 +29,7 @@ def layered_scan(
     surfaces = [floor]
     for k, thickness in reversed(list(enumerate(_THICKNESS))):
         ripple = 1 + 0.15 * np.sin(2 * np.pi * (x * rng.uniform(0.5, 1.5) + rng.uniform()))
+        thickness *= 1 - thinning * (k == 3)
         surfaces.insert(0, surfaces[0] - thickness * ripple * (pit if k < 2 else 1))
     heights = np.rint(height * np.array(surfaces)).clip(0, height).astype(int)
     labels = labels_below(heights, height).swapaxes(0, 1)

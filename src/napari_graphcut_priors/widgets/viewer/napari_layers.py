@@ -21,6 +21,8 @@ from .layer_choices import Choices, completed
 
 _GUARDED = "graphcut-priors guards removal"
 PLACEMENT = ("scale", "translate", "rotate", "shear", "affine", "units", "axis_labels")
+SAMPLE_FILE = "graphcut sample file"
+"""The key of a sample's path in its metadata, since napari notes none for samples."""
 IMAGE_EVENTS = ("data", "metadata", *PLACEMENT)
 """After any of these, `image_of` may give another answer."""
 
@@ -84,7 +86,7 @@ def image_of(layer: layers.Image) -> Image:
 
 
 def _source(layer: layers.Layer) -> dict[str, Any]:
-    path = layer.source.path
+    path = layer.source.path or layer.metadata.get(SAMPLE_FILE)
     known = str(Path(path).resolve()) if path and Path(path).exists() else None
     return {"name": layer.name, "path": known, "reader": layer.source.reader_plugin}
 

@@ -7,7 +7,7 @@ import imageio.v3 as iio
 import numpy as np
 import pooch
 
-REGISTRY = files(__package__) / "sample-registry.txt"
+REGISTRY = files(__package__) / "registry.txt"
 
 
 class Sample(NamedTuple):
