@@ -6,8 +6,10 @@ from driver import SHIFT
 from figures import TEMPLATES, dumbbell, iou, occluded
 
 import napari_graphcut_priors as gc
+from napari_graphcut_priors.annotation.document.document import Document
 from napari_graphcut_priors.annotation.document.packing import unpacked
 from napari_graphcut_priors.annotation.storage.saver import Saver
+from napari_graphcut_priors.annotation.tools.regions import RegionPainter
 from napari_graphcut_priors.methods.regions.settings import RegionsChoices
 
 
@@ -129,6 +131,8 @@ def test_each_object_gets_an_id_and_a_template_greys_what_it_leaves_idle(window)
     together = window.labels.copy()
     tick(window, "separate_objects", True)
     assert window.labels[35, [25, 50, 100, 75]].tolist() == [1001, 1002, 1003, 0]
+    assert panel.tool.count == 2
+    assert RegionPainter(Document(panel.tool.document.image, window.labels.copy())).count == 2
 
     window.point_at((35, 100))
     panel.use_as_template()

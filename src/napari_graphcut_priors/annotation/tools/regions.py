@@ -18,7 +18,8 @@ from ...methods.shapes.api import segment_shapes
 from ...priors import Volume
 from ..document.document import Document
 from ..document.packing import packed, unpacked
-from .classes import ClassPainter, Segmenter, differences
+from ..document.state import HIGHEST
+from .classes import MAX_CLASSES, ClassPainter, Segmenter, differences
 from .scheduler import Job
 from .tool import gesture
 
@@ -42,6 +43,8 @@ class RegionPainter(ClassPainter):
 
     @property
     def count(self) -> int:
+        if self.document.get(HIGHEST) > MAX_CLASSES:  # reopened, with separate objects
+            return max([2, *(k for k in self.document.records if k <= MAX_CLASSES)])
         return max(super().count, 2)
 
     def scope(self, position: Position) -> Position:
@@ -136,6 +139,13 @@ class RegionPainter(ClassPainter):
             self.scheduler.start(Job(compute, apply, replaceable=False))
 
         self.scheduler.queue(command, after_result=True)
+
+    def _write(self, patches: list[Patch]) -> None:
+        """The ids of separate objects add no classes."""
+        classes = [patch.label for patch in patches if patch.label <= MAX_CLASSES]
+        highest = max([self.document.get(HIGHEST), *classes])
+        super()._write(patches)
+        self.document.set(HIGHEST, highest)
 
     def _change(self, **fields: Any) -> None:
         doc, before = self.document, self.choices

@@ -11,7 +11,7 @@ from scipy import ndimage as ndi
 from ...base import boxes
 from ...base.boxes import Box
 from ...base.control import Cancel, Progress
-from ...cues.appearance import Model
+from ...cues.appearance import Model, squared_distances
 from ...cues.nearness import frame_of
 from ..common.extent import stroke_numbers
 from ..common.given_priors import ObjectPriors, Priors, read_priors
@@ -181,10 +181,13 @@ def _objects(
     at = tuple((task.points - boxes.starts(cut.pyramid.box)).T)
     strokes, marked = np.zeros(classes.shape, np.int32), np.full(classes.shape, -1, np.int16)
     strokes[at], marked[at] = stroke_numbers(Marks(task.points, task.classes)) + 1, task.classes
+    features = cut.pyramid.features
+    plain = features[:, around := classes == background].sum(axis=1) / max(around.sum(), 1)
+    salience = np.sqrt(squared_distances(features, plain.reshape(-1, *[1] * classes.ndim)))
     objects, class_of, ids = np.zeros(classes.shape, np.int32), [background], {}
     for k in (k for k in range(task.count) if k != background):
         size = priors.get(k, ObjectPriors()).size / (task.pixel_size * spacing).prod()
-        found = separated(classes == k, strokes, spacing, size)
+        found = separated(classes == k, salience, strokes, spacing, size)
         np.add(found, len(class_of) - 1, out=objects, where=found > 0)
         ids[k] = range(len(class_of), len(class_of) + int(found.max()))
         class_of += [k] * len(ids[k])

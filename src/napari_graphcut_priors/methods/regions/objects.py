@@ -15,17 +15,20 @@ from ..common.given_priors import ObjectPriors, Place
 from ..common.outline import Outline, Problem
 from .energy import RegionsCut
 
-_NECK, _NECK_BETWEEN_STROKES = 0.8, 0.95
+_NECK, _NECK_BETWEEN_STROKES = 0.85, 0.95
 """Two lobes are two objects if the neck between them is thinner than this share of the smaller."""
+_SALIENCE_SIGMA = 0.1
+"""The smoothing of the salience, as a share of a piece's radius."""
 _LEAST_DIP = 0.6
 """In pixels: by how much a neck must be thinner, so that a ragged outline makes none."""
 
 
 def separated(
-    mask: np.ndarray, strokes: np.ndarray, spacing: np.ndarray, size: float
+    mask: np.ndarray, salience: np.ndarray, strokes: np.ndarray, spacing: np.ndarray, size: float
 ) -> np.ndarray:
     """Ids from 1 for the objects under `mask`: a watershed of its distance transform.
 
+    That is scaled by `salience`, how unlike the background a pixel looks, so a dim seam is a neck.
     Basins are merged unless a neck parts them. `strokes` numbers the marks, and a stroke is never
     divided. `size` is the pixels that a prior expects, or 0: a fainter neck parts a clump of more.
     """
@@ -33,18 +36,22 @@ def separated(
     objects, count = np.zeros(mask.shape, np.int32), 0
     for number, box in enumerate(ndi.find_objects(pieces), 1):
         own = pieces[box] == number
-        lobes = _lobes(own, strokes[box] * own, spacing, size)
+        lobes = _lobes(own, salience[box], strokes[box] * own, spacing, size)
         objects[box][own] = count + lobes[own]
         count += int(lobes.max())
     return objects
 
 
-def _lobes(mask: np.ndarray, strokes: np.ndarray, spacing: np.ndarray, size: float) -> np.ndarray:
+def _lobes(
+    mask: np.ndarray, salience: np.ndarray, strokes: np.ndarray, spacing: np.ndarray, size: float
+) -> np.ndarray:
     from skimage.segmentation import watershed  # slow to import
 
     filled = np.pad(ndi.binary_fill_holes(mask), 1)  # a dark nucleolus makes no neck
     depth = blur(ndi.distance_transform_edt(filled, spacing), 0.7 / spacing)
     depth = depth[(slice(1, -1),) * mask.ndim]
+    smooth = blur(salience, _SALIENCE_SIGMA * depth.max() / spacing) + 1e-6
+    depth *= smooth / smooth[mask].mean()
     basins = watershed(
         -depth, ndi.label(mask & (depth == ndi.maximum_filter(depth * mask, 3)))[0], mask=mask
     )

@@ -27,6 +27,8 @@ from ..regions.api import segment_regions
 MAX_PIXELS = 2**24
 """Of one object's window: about 2 GB."""
 
+_FIRST_MARGIN, _CROWDED_MARGIN, _CROWD = 96, 48, 8
+"""In pixels. Among more than so many marked objects, each is small, and the lesser will do."""
 _RING_SCALE = 60
 """For each so many pixels of an object's side, the ring around it is as wide again."""
 _ALIKE = 0.05
@@ -86,7 +88,11 @@ def start_of(picture: Picture, marks: Marks, label: int, cancel: Cancel) -> Star
     """The window grows until the object's piece lies within it."""
     box = boxes.around(marks.coordinates[marks.ids == label])
     spacing = np.array(picture.spacing)
-    margin = max(2 * float((spacing * boxes.shape_of(box)).max()), 96)
+    near_ids = marks.ids[
+        boxes.holds(boxes.grown(box, _FIRST_MARGIN / spacing, picture.box), marks.coordinates)
+    ]
+    least = _CROWDED_MARGIN if len(np.unique(near_ids)) > _CROWD else _FIRST_MARGIN
+    margin = max(2 * float((spacing * boxes.shape_of(box)).max()), least)
     advice = "Bin the image, or mark background where the object leaks."
     growing = GrowingWindow(box, margin / spacing, picture.box, MAX_PIXELS, advice)
     while True:
