@@ -1,11 +1,13 @@
 """A scripted annotator in a real window, who knows the truth and uses only mouse and keys.
 
     xvfb-run -a python benchmarks/annotator.py neurites
+    xvfb-run -a python benchmarks/annotator.py proposals
     xvfb-run -a python benchmarks/annotator.py slice
 
 `neurites` traces and repairs neurites of em-cortex to a 3D IoU of 0.9. With release 0.1 on the
-path, it uses that release's panel. `slice` labels one section of em-vnc until 95% of its profiles
-have an IoU of 0.8. A gesture is a stroke, a click or a key; scrolling and pointing are free.
+path, it uses that release's panel. `proposals` does the same from a stack labelled by one key.
+`slice` labels one section of em-vnc until 95% of its profiles have an IoU of 0.8.
+A gesture is a stroke, a click or a key; scrolling and pointing are free.
 """
 
 import argparse
@@ -14,6 +16,7 @@ import os
 import sys
 import tempfile
 from collections import Counter
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -155,18 +158,78 @@ def trace(user, neurite):
     return neurite.iou(mask())
 
 
-def neurites(window, count):
+def assemble(user, neurite):
+    """Pick the proposal that fits best, and make whichever repair promises most."""
+    truth, judged, tried = neurite.truth, neurite.judged, set()
+
+    def gains():
+        """By id: its pixels inside the neurite less those outside."""
+        labels = user.window.labels
+        count = int(labels.max()) + 1
+        inside = np.bincount(labels[truth & judged], minlength=count)
+        return inside, 2 * inside - np.bincount(labels[judged], minlength=count)
+
+    def within(mask):
+        z = int(mask.sum(axis=(1, 2)).argmax())
+        return z, *deepest(mask[z])
+
+    def score():
+        return neurite.iou(user.window.labels == own)
+
+    own = int(gains()[0][1:].argmax()) + 1
+    user.key("U", within(user.window.labels == own))
+    while (before := score()) < 0.9 and user.gestures.total() + 1 < MOST_GESTURES:
+        labels, steps, gain = user.window.labels, user.steps, gains()[1]
+        gain[[0, own, *(k for k in tried if k < len(gain))]] = 0
+        mask = labels == own
+        wrong = (mask != truth) & judged & ~neurite.given_up
+        z = int(wrong.sum(axis=(1, 2)).argmax())
+        patches = [robot.largest(m) for m in (wrong[z] & mask[z], wrong[z] & ~mask[z]) if m.any()]
+        patch = max(patches, key=np.sum)
+        first, last = neurite.slices[[0, -1]].tolist()
+        beyond, end, step = max(
+            (wrong[:first].sum(), first, -1), (wrong[last + 1 :].sum(), last, 1)
+        )
+        at, pieces = (z, *deepest(patch)), measure.label(mask[z])
+        if gain.max() > max(patch.sum(), beyond):
+            tried.add(other := int(gain.argmax()))
+            user.key("Shift+J", within(labels == other))
+        elif beyond > patch.sum() and mask[end].any():
+            user.look_at((end - step, 0, 0))
+            user.key("Shift+K", (end, 0, 0))
+        elif not mask[at]:
+            user.key("Shift+T", at) if labels[at] else user.paint(at)
+        elif truth[z][pieces == pieces[at[1:]]].mean() < 0.1:
+            user.key("Shift+X", at)
+        else:
+            user.key("Shift+D", at)
+        if score() <= before:
+            for _ in range(user.steps - steps):
+                user.key("Ctrl+Z")
+            neurite.given_up[z] |= patch
+    user.key("N")
+    return score()
+
+
+def neurites(window, count, from_proposals):
     truth = measure.label(read("em-cortex/neurons3d.tif"))
     middle = truth[len(truth) // 2]
     ids = np.flatnonzero(np.bincount(middle.ravel())[1:] >= 400) + 1
     user, rows = Annotator(window, read("em-cortex/image.tif"), scale=(5, 1, 1)), []
+    if from_proposals:
+        window.panel.everything.scope.setCurrentText("the stack")
+        window.panel.tool.learner.pause(True)
+        window.until = partial(window.until, seconds=1800)
+        user.key("Shift+E")
     for label in np.random.default_rng(0).choice(ids, count, replace=False):
         user.gestures.clear()
         neurite = Neurite(truth == label)
-        iou = trace(user, neurite)
+        iou = (assemble if from_proposals else trace)(user, neurite)
         rows.append((user.gestures.total(), iou))
         row = {"slices": len(neurite.slices), "IoU": round(iou, 3), "gestures": rows[-1][0]}
         print(json.dumps(row | user.gestures), flush=True)
+        if from_proposals:
+            continue
         done = window.panel.workspace.labels
         window.panel.labels_picker.value = "New layer"
         window.viewer.layers.remove(done)
@@ -246,15 +309,15 @@ def one_slice(window, z):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("task", choices=["neurites", "slice"])
+    parser.add_argument("task", choices=["neurites", "proposals", "slice"])
     parser.add_argument("--count", type=int, default=10, help="of neurites")
     parser.add_argument("--section", type=int, default=15)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as autosaves:
         os.environ["GRAPHCUT_PRIORS_AUTOSAVE"] = autosaves
         with Window() as opened:
-            if args.task == "neurites":
-                neurites(opened, args.count)
+            if args.task != "slice":
+                neurites(opened, args.count, args.task == "proposals")
             else:
                 one_slice(opened, args.section)
             print(*opened.errors, sep="\n")
