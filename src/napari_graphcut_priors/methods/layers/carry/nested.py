@@ -125,7 +125,8 @@ class NestedCarrier:
 
 def _is_closed(sets: np.ndarray, chances: np.ndarray) -> bool:
     """Whether the outer wall is seen around most of its inside, and not only forced there."""
-    lining = sets[0] & dilated(sets[1:].any(axis=0)) & ~sets[1:].any(axis=0)
+    inside = sets[1:].max(axis=0, initial=False)
+    lining = sets[0] & dilated(inside) & ~inside
     return not lining.any() or bool((chances[1][lining] > _SEEN).mean() > _CLOSED)
 
 

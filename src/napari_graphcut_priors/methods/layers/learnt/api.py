@@ -25,7 +25,7 @@ from ..settings import LayersSettings
 from ..source import LayerInputs, checked_ids
 from .examples import LayersExample, nested_crop, stacked_crop
 from .model import LayersModel, LayersSummary, network_inputs
-from .prediction import expected_heights, grey_profile, size_of
+from .prediction import expected_heights, expected_ious, grey_profile, size_of
 
 _WIDTHS, _STEPS, _CROPS, _RATE, _DECAY = (16, 16, 32, 32), 1000, 3, 0.01, 0.02
 _THICKEST, _LARGEST_RADIUS = 10.0, 20.0
@@ -137,10 +137,15 @@ def learn_layers(
         ],
     )
     model = LayersModel(summary, _trained(examples, len(ids), progress, cancel))
+    found: dict[str, Any] = {}
     if axis is None:
-        return model
-    offsets = _offsets(model, examples, cancel).tolist()
-    return LayersModel(summary.model_copy(update={"offsets": offsets}), model.network)
+        opinions = (model.costs(example.inputs, cancel) for example in examples)
+        found["usual_iou"] = max(
+            fmean(expected_ious(c, c.argmin(axis=0)).min() for c in opinions), 0.5
+        )
+    else:
+        found["offsets"] = _offsets(model, examples, cancel).tolist()
+    return LayersModel(summary.model_copy(update=found), model.network)
 
 
 def _offsets(model: LayersModel, examples: list[LayersExample], cancel: Cancel) -> np.ndarray:
@@ -215,7 +220,7 @@ def _zoom(plane: _Finished, count: int, stacked: bool) -> np.ndarray:
 
 
 def _example(plane: _Finished, zoom: np.ndarray, count: int, stacked: bool) -> LayersExample:
-    inputs = network_inputs(plane.channels, zoom)
+    inputs = network_inputs(plane.channels, zoom, stacked)
     _, rows, columns = inputs.shape
     if not stacked:
         shares = resize(plane.labels == np.arange(count)[:, None, None], (count, rows, columns))

@@ -17,8 +17,8 @@ from ...common.settings import Positive
 
 _MOST_COST = 8.0
 """Bounds what one pixel can say against a layer."""
-_LEVELS = 0.1, 0.995
-"""The quantiles of an image that the network sees as 0 and 1."""
+_STACKED_LEVELS, _NESTED_LEVELS = (0.1, 0.995), (0.005, 0.995)
+"""The quantiles of an image that the network sees as 0 and 1. Scans are often padded in black."""
 
 
 class LayersSummary(BaseModel):
@@ -39,6 +39,8 @@ class LayersSummary(BaseModel):
     """In the network's pixels: the thickness of all inner layers, or else the objects' radius."""
     offsets: list[float]
     """By stacked border: how far the network misses it in the examples, on average."""
+    usual_iou: Positive = 1.0
+    """For rings: what the network expects of itself in the examples."""
     single: bool
     """Whether each example showed one object."""
     profile: list[float | None]
@@ -82,12 +84,13 @@ class LayersModel(StoredModel):
         return cls(summary, network)
 
 
-def network_inputs(channels: np.ndarray, zoom: np.ndarray) -> np.ndarray:
+def network_inputs(channels: np.ndarray, zoom: np.ndarray, stacked: bool) -> np.ndarray:
     """A plane at the network's scale, whatever its brightness."""
     if channels.dtype.kind == "f" and not (finite := np.isfinite(channels)).all():
         channels = np.where(finite, channels, channels[finite].min() if finite.any() else 0)
     shape = np.maximum(np.rint(channels.shape[1:] * zoom), 1).astype(int).tolist()
     inputs = resampled(channels, shape)
     sample = inputs.reshape(len(inputs), -1)[:, :: inputs[0].size // 20_000 | 1]
-    low, high = np.quantile(sample, _LEVELS, axis=1).astype(np.float32)[..., None, None]
+    levels = _STACKED_LEVELS if stacked else _NESTED_LEVELS
+    low, high = np.quantile(sample, levels, axis=1).astype(np.float32)[..., None, None]
     return ((inputs - low) / np.where(high > low, high - low, 1)).clip(-1, 2)

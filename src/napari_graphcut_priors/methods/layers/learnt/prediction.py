@@ -24,6 +24,8 @@ _UNLIKE, _ALIKE = 0.75, 0.95
 """The correlations with the examples' profile at which the confidence is 0 and 1."""
 _DOUBTFUL_ROWS = 2.5
 """A border that the network expects to be off by this much has a confidence of a half."""
+_OVERCONFIDENCE = 4
+"""A network loses about this many times the IoU that it expects to lose."""
 _GROWTH = 0.25
 """The share by which an offset may thicken a layer, so that a thinned one stays thin."""
 _LARGEST_GRID = 2**24
@@ -58,8 +60,8 @@ def _merit(prediction: Prediction) -> float:
 
 
 def _at(model: LayersModel, channels: np.ndarray, zoom: np.ndarray, cancel: Cancel) -> Prediction:
-    summary, inputs = model.summary, network_inputs(channels, zoom)
-    costs, stacked = model.costs(inputs, cancel), summary.stacked_along is not None
+    summary, stacked = model.summary, model.summary.stacked_along is not None
+    costs = model.costs(inputs := network_inputs(channels, zoom, stacked), cancel)
     count = len(costs)
     if stacked:
         heights, borders = expected_heights(costs)
@@ -76,7 +78,7 @@ def _at(model: LayersModel, channels: np.ndarray, zoom: np.ndarray, cancel: Canc
                 != np.bincount(objects.ravel(), costs[0].ravel() * (labels > 0).ravel()).argmax()
             )
             costs[0][stray], costs[1:, stray], labels[stray] = 0, costs.max(), 0
-        borders = _set_confidence(costs, labels)
+        borders = np.minimum(expected_ious(costs, labels) / summary.usual_iou, 1) ** _OVERCONFIDENCE
     profile = grey_profile(inputs, labels, count, stacked)
     likeness = strata.likeness(profile, np.array(summary.profile, float))
     size = (
@@ -127,7 +129,7 @@ def expected_heights(costs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.sort(heights.clip(0, depth), axis=0), 0.5 ** np.square(errors / _DOUBTFUL_ROWS)
 
 
-def _set_confidence(costs: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def expected_ious(costs: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """The expected IoU of each layer, with all that lies within it."""
     near = dilated(labels > 0, _RIM)
     within = np.exp(-costs[:0:-1, near]).cumsum(axis=0)[::-1].clip(0, 1)

@@ -56,7 +56,7 @@ def sheath_costs(scene: Scene, smooth: np.ndarray) -> np.ndarray | None:
 def _glow(labels: np.ndarray) -> float:
     """The cost of a wall. Blur widens all walls by the same pixels, so thin ones the most."""
     lining = np.count_nonzero((labels == 1) & dilated(labels == 2))
-    return float(np.interp(np.count_nonzero(labels == 1) / max(lining, 1), *_GLOW))
+    return float(np.interp(np.count_nonzero(labels == 1) / (lining or 1), *_GLOW))
 
 
 def _unevenness(costs: np.ndarray, steps: np.ndarray) -> np.ndarray:

@@ -104,7 +104,7 @@ def _together(parts: list[tuple[Box, np.ndarray]], shape: tuple[int, ...]) -> np
 
 
 def _encircled(points: np.ndarray, classes: np.ndarray, steps: np.ndarray) -> Ring | None:
-    """The ring along whose wall the strokes run, by a least-squares circle (Kåsa 1976)."""
+    """The ring along whose wall the strokes run, by a least-squares circle."""
     wall, within = (points[classes == k] * steps for k in (1, 2))
     if len(wall) < 8 or not len(within):
         return None
