@@ -178,3 +178,12 @@ def test_an_interrupted_run_goes_on_and_notices_a_changed_image(tmp_path, monkey
 def test_bad_arguments_are_refused(arguments, message):
     with pytest.raises(ValueError, match=message):
         gc.segment_all(tissue()[0], **arguments)
+
+
+def test_the_fringe_of_a_kept_object_is_no_object():
+    away = np.tile(np.hypot(*np.indices((56, 56)) - 28), (2, 2))
+    image = np.where(away < 15, 190.0, 30) + np.random.default_rng(0).normal(0, 8, away.shape)
+    kept = np.zeros(away.shape, np.uint8)
+    kept[:56, :56] = away[:56, :56] < 13.5
+    labels = gc.segment_all(image, labels=kept, boundary="texture").labels
+    assert len(np.unique(labels)) - 1 == 4

@@ -10,6 +10,7 @@ from ...base import boxes
 from ...base.blocks import Block
 from ...base.boxes import Box
 from ...base.control import Cancel, stop_if
+from ...base.masks import dilated
 from ...image.grids import on_grid, sampled
 from ...image.picture import Picture
 from ...models.mlp import sigmoid
@@ -22,6 +23,10 @@ from .cue import Cue
 from .energy import interior_odds, interiors
 from .layout import Layout
 from .tile import Nodes, Tile
+
+_FRINGE, _FRINGE_SHARE = 2, 0.6
+"""A fragment is a kept object's fringe, and no object, if it lies mostly within so many working
+pixels of it."""
 
 
 class _Inputs(NamedTuple):
@@ -171,6 +176,9 @@ class Divider:
         by_owner = np.concatenate([np.zeros(FIRST_OWNER, np.uint64), ids])
         flat = found.labels.ravel()
         substance = np.bincount(flat, sigmoid(interior_odds(maps)).ravel()) / np.bincount(flat)
+        if maps.foreground is not None and labels is not None and not self.reviewing:
+            beside = dilated(sampled(labels, grid) != 0, _FRINGE).ravel()
+            substance[np.bincount(flat, beside) > _FRINGE_SHARE * np.bincount(flat)] = 0
         to_cut = maps.foreground is not None or self.inner
         inside = interiors(picture, maps, self.cue.step, cancel) if to_cut else None
         section = Section(
