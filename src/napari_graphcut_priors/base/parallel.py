@@ -2,14 +2,23 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any
+from contextlib import contextmanager, nullcontext
+from functools import cached_property
+from typing import Any, TypeVar
 
+T = TypeVar("T")
 Spread = Callable[[Sequence[Any]], Iterator[Any]]
 """Calls one function with each item, and gives the results in order."""
 
 
 _MOST_THREADS = 8
+
+
+def unlocked_property(compute: Callable[[Any], T]) -> "cached_property[T]":
+    """A `cached_property` without Python 3.11's lock, which all instances would wait for."""
+    made = cached_property(compute)
+    vars(made)["lock"] = nullcontext()
+    return made
 
 
 def thread_count() -> int:

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from ..base import boxes
 from ..base.boxes import Box
+from ..base.parallel import unlocked_property
 from ..base.planes import lift, position_of
 from ..image.picture import Boundary, Picture
 from ..models.network import shipped_unet
@@ -46,7 +46,7 @@ class Glance:
         self.picture = picture
         self.prompter = Prompter(picture, prompts, learnt or shipped_unet("objects"), rivals)
 
-    @cached_property
+    @unlocked_property
     def plain_lines(self) -> Boundary | None:
         """Their polarity, if two views leave no doubt of lines and show no organelle."""
         if self.prompter.is_framed or len(views := self.prompter.middle_views()) < 2:
@@ -55,16 +55,16 @@ class Glance:
         plain = votes[:_EDGE].max() > _PLAIN_LINES and votes[_ORGANELLE] < _NO_ORGANELLE
         return _winner(votes) if plain and votes[_EDGE] < _TISSUE_WITH_LINES else None
 
-    @cached_property
+    @unlocked_property
     def survey(self) -> list[Proposal]:
         known = self.picture.boundary == "texture" and self.picture.width
         return self.prompter.survey(known * WIDTHS_PER_OBJECT if known else None)
 
-    @cached_property
+    @unlocked_property
     def best(self) -> Proposal:
         return self.prompter.refined(max(self.survey, key=lambda proposal: proposal.merit))
 
-    @cached_property
+    @unlocked_property
     def votes(self) -> np.ndarray:
         """For each of `KINDS`. All views count, since they show the tissue around the object."""
         if self.best.merit > _PLAIN and self.best.kinds[_EDGE] > _NO_LINES:

@@ -1,16 +1,21 @@
 """The image under an annotation."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
+from ...base import boxes
 from ...base.planes import Plane, Position, free_axes
 from ...image.channels import Levels, Rescaled
 from ...image.geometry import SPACE, Geometry
+from ...image.tiles import TileCache, Tiled, is_worth_keeping
+
+_AHEAD_PIXELS, _AHEAD_SLICES = 256, (0, 1, -1, 2, -2)
+"""How far around the cursor a lazy image is read ahead."""
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -27,6 +32,7 @@ class Image:
     """The axis that the user has chosen to follow objects along."""
     levels: Levels
     """If the channels are separate images: the values of each that count as 0 and 1."""
+    cache: TileCache
 
     def __init__(
         self,
@@ -41,7 +47,7 @@ class Image:
         if not isinstance(geometry, Geometry):
             geometry = Geometry.of_spacing(geometry, array.shape)
         vars(self).update(array=array, geometry=geometry, colour=colour, source=source or {})
-        vars(self).update(followed=followed, levels=levels)
+        vars(self).update(followed=followed, levels=levels, cache=TileCache())
 
     def to_json(self) -> dict[str, Any]:
         """All but the pixels."""
@@ -101,9 +107,25 @@ class Image:
 
     def arguments(self, position: Position) -> dict[str, Any]:
         """`image`, `spacing` and `channel_axis` for a segmenter, on the free axes of `position`."""
-        array = Rescaled(self.array, self.levels) if self.levels else self.array
+        array = self.array
+        if is_worth_keeping(array):
+            array = Tiled(array, len(self.shape), self.cache)
+        array = Rescaled(array, self.levels) if self.levels else array
         return {
             "image": Plane(array, position + (None,) * self.colour),
             "spacing": [self.spacing[axis] for axis in free_axes(position)],
             "channel_axis": -1 if self.colour else None,
         }
+
+    def read_ahead(self, plane: Position, point: np.ndarray, cancel: Callable[[], bool]) -> None:
+        """Fill the cache around a point of a plane, and on the slices next to it."""
+        axis, position = self.followed_axis(plane), list(plane)
+        for step in _AHEAD_SLICES if is_worth_keeping(self.array) else ():
+            if axis is not None:
+                position[axis] = min(max((plane[axis] or 0) + step, 0), self.shape[axis] - 1)
+            if not cancel():
+                image = self.arguments(tuple(position))["image"]
+                box = boxes.grown(
+                    boxes.around(point[None]), _AHEAD_PIXELS, boxes.whole(image.shape[:2])
+                )
+                image[box + (slice(None),) * self.colour]

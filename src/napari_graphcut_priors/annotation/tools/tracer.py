@@ -129,6 +129,13 @@ class Tracer(Tool):
 
         self.scheduler.preview(command)
 
+    def foresee(self, dab: Stroke) -> Callable[[Callable[[], bool]], list[Patch]] | None:
+        """What finds the outline of `dab`, on any thread; None if it would begin no object."""
+        if self.document.get(CURRENT) or self._starts_on_an_object(dab):
+            return None
+        compute = self._solver(self._with(dab))
+        return lambda cancel: [patch for _, patches in compute(cancel) for patch in patches]
+
     @gesture("propagate")
     def propagate(
         self,
@@ -278,6 +285,11 @@ class Tracer(Tool):
         apply: Callable[[Outlines], None],
         replaceable: bool = True,
     ) -> None:
+        if planes:  # settling starts it again only if the strokes are stored
+            stored = all(drawn in self.visible_strokes() for drawn in planes)
+            self.scheduler.start(Job(self._solver(planes), apply, replaceable, resumable=stored))
+
+    def _solver(self, planes: list[PlaneStrokes]) -> Callable[[Callable[[], bool]], Outlines]:
         doc = self.document
         label, repairs = doc.current, repair_settings(doc)
         settings = with_model(doc, doc.settings(EMSettings))
@@ -302,12 +314,7 @@ class Tracer(Tool):
                 found = _corrected(doc, at, flat(drawn.base, at), marks, walls, repairs, cancel)
             return drawn, [patch.lifted(at)._replace(label=label) for patch in found]
 
-        def compute(cancel: Callable[[], bool]) -> Outlines:
-            return [outline(drawn, cancel) for drawn in planes]
-
-        if planes:  # settling starts it again only if the strokes are stored
-            stored = all(drawn in self.visible_strokes() for drawn in planes)
-            self.scheduler.start(Job(compute, apply, replaceable, resumable=stored))
+        return lambda cancel: [outline(drawn, cancel) for drawn in planes]
 
     def _write(self, outlines: Outlines) -> None:
         doc, label = self.document, self.document.current

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from ...base import boxes
 from ...base.boxes import Box
 from ...base.control import Cancel
 from ...base.masks import rim
+from ...base.parallel import unlocked_property
 from ...base.planes import lift, position_of
 from ...cues.choice import CONVINCING, Glance, drawn_plane, with_boundary_near
 from ...cues.membranes import WIDTHS_PER_OBJECT, Appearance, estimate
@@ -152,7 +152,7 @@ class Search:
             return self.glance.boundary
         return with_boundary_near(self.picture, points).boundary
 
-    @cached_property
+    @unlocked_property
     def glance(self) -> Glance:
         only_framed = self.frame is not None and len(self.marks) == 1
         marks = self.marks.coordinates[: 0 if only_framed else None]

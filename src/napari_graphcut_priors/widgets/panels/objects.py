@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from magicgui.widgets import CheckBox
 from napari import layers
 from napari.components import ViewerModel
 from qtpy.QtCore import Qt
@@ -26,6 +27,7 @@ from ..controls.learning import LearningControls
 from ..controls.parts import side_by_side
 from ..controls.steering import Steering
 from ..viewer.box_drag import drag_boxes
+from ..viewer.hover import Hover
 from ..viewer.napari_layers import on_one_grid
 from ..viewer.object_view import ObjectView, described
 from ..viewer.surfaces import Surfaces
@@ -53,6 +55,7 @@ class ObjectsPanel(Panel[Tracer]):
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
         self.view, self.tabs = ObjectView(self.viewer, self), QTabWidget()
+        self.hover = Hover(self.viewer, self)
         self._looked_at: set[int] = set()
         self.surfaces: Surfaces | None = None
         self.tabs.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -81,6 +84,10 @@ class ObjectsPanel(Panel[Tracer]):
         )
         self.tab("Label all", *self.everything.rows)
         self.tab("Review", *self.review.rows)
+        tip = "While the mouse rests, show the outline that a click there would give."
+        self.previews = CheckBox(value=True, text="Preview under the mouse", tooltip=tip)
+        self.previews.changed.connect(self.hover.show_previews)
+        self._rest.insert(0, self.previews)
         for form in (self.repairs.form, self.everything.form):
             self._rest.extend(form.controls.values())
         self.list_section.rows.addLayout(side_by_side(*self.repairs.list_row))
@@ -276,6 +283,7 @@ class ObjectsPanel(Panel[Tracer]):
         super().activate()
         if self._active:
             self.view.watch(self.workspace)
+            self.hover.watch(self.workspace)
 
     def paint_with(self, ink: int) -> None:
         if self.surfaces is not None:
@@ -284,6 +292,7 @@ class ObjectsPanel(Panel[Tracer]):
 
     def _deactivate(self) -> None:
         self.view.watch(None)
+        self.hover.watch(None)
         self.review.stop()
         if self.surfaces is not None:
             self.surfaces.hide()

@@ -10,6 +10,7 @@ from napari.components import ViewerModel
 from numpy.typing import ArrayLike
 
 from ...annotation.document.image import Image
+from ...annotation.document.strokes import Stroke
 from ...base import boxes
 from ...base.blocks import Blocks
 from ...base.boxes import Box
@@ -195,6 +196,21 @@ def is_writable(layer: layers.Labels) -> bool:
 def unfinished_stroke(layer: layers.Labels) -> list[Any]:
     """What has been painted since the mouse button went down, in the form of a `paint` event."""
     return layer._staged_history
+
+
+def dab_at(layer: layers.Labels, point: np.ndarray) -> Stroke:
+    """What a click at a point within the data would paint."""
+    shape, axes = layer._get_shape_and_dims_to_paint()
+    mask, first, _ = layer._get_brush_mask_and_bbox(point, axes, shape)
+    points = np.tile(point, (mask.sum(), 1))
+    points[:, axes] = np.argwhere(mask) + first
+    return Stroke(points, np.full(len(points), layer.selected_label), shown_axes(layer))
+
+
+def shown_part(layer: layers.Layer) -> tuple[Any, ...]:
+    """What napari reads to draw it. If it reads the same twice, the layer has been refreshed."""
+    window = (layer.data_level, layer.corner_pixels.tolist()) if layer.multiscale else ()
+    return shown_box(layer), shown_axes(layer), *window
 
 
 def redraw(layer: layers.Labels, box: Box) -> None:

@@ -32,6 +32,7 @@ from ...methods.common.result import Patch
 from ..controls.parts import Connections, delayed
 from . import appearance
 from .canvas import HIGHLIGHT_INK, Canvas, stroke_of
+from .layer_choices import Choices
 from .napari_layers import (
     IMAGE_EVENTS,
     check_same_grid,
@@ -42,6 +43,7 @@ from .napari_layers import (
     placement,
     redraw,
     shown_axes,
+    shown_part,
     shown_plane,
     to_data,
     to_world,
@@ -92,6 +94,7 @@ class Workspace:
     closed = psygnal.Signal()
     painted = psygnal.Signal()
     brush_changed = psygnal.Signal()
+    image_changed = psygnal.Signal()
 
     def __init__(
         self,
@@ -230,11 +233,30 @@ class Workspace:
 
     def set_image(self, image: layers.Image) -> None:
         check_same_grid(image, self.labels)
+        self.image = image
+        self._read_image()
+
+    def _read_image(self) -> None:
         self._of_image.clear()
         for name in IMAGE_EVENTS:
-            self._of_image.add((getattr(image.events, name), self._on_image_changed))
-        self.image = image
-        self.document.set_image(image_of(image))
+            self._of_image.add((getattr(self.image.events, name), self._on_image_changed))
+        channels = (self.image, *Choices.of(self.image).channels)
+        self._shown_parts = {layer: shown_part(layer) for layer in channels}
+        for layer in channels:
+            self._of_image.add((layer.events.set_data, self._on_image_drawn))
+            self._of_image.add((layer.events.visible, self._forget_tiles))
+        self.document.set_image(image_of(self.image))
+        self.image_changed.emit()
+
+    def _on_image_drawn(self, event: Any) -> None:
+        """A refresh is napari's only sign that pixels were changed in place."""
+        if (part := shown_part(event.source)) == self._shown_parts[event.source]:
+            self._forget_tiles()
+        self._shown_parts[event.source] = part
+
+    def _forget_tiles(self) -> None:
+        self.document.image.cache.clear()
+        self.image_changed.emit()
 
     def show_layers(self) -> None:
         """Bring back any layer that was deleted."""
@@ -304,7 +326,8 @@ class Workspace:
         inside = all(0 <= i < n for i, n in zip(at, self.document.shape, strict=True))
         return int(self.document.labels[at]) if inside else 0
 
-    def _check(self) -> Tool:
+    def check(self) -> Tool:
+        """The tool, if it can take a stroke now."""
         if self.tool is None or self.image not in self.viewer.layers:
             raise ValueError("Pick an image in the panel first.")
         if len(shown_axes(self.canvas.layer)) != 2:
@@ -315,7 +338,7 @@ class Workspace:
 
     def _on_drag(self, stroke: Stroke) -> None:
         try:
-            self._check().preview(stroke)
+            self.check().preview(stroke)
         except ValueError:
             return  # reported on release
 
@@ -323,7 +346,7 @@ class Workspace:
         scheduler = self.document.scheduler
         self.painted.emit()
         try:
-            self._check().paint(stroke)
+            self.check().paint(stroke)
             self.show_layers()
         except ValueError as error:
             scheduler.failed.emit(error)
@@ -393,7 +416,7 @@ class Workspace:
         self.document.appearance = appearance.appearance_of(self.labels)
 
     def _on_image_changed(self) -> None:
-        self.document.set_image(image_of(self.image))
+        self._read_image()
         self._place_later.start()
 
     def _place_like_image(self) -> None:
