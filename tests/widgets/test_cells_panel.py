@@ -49,7 +49,7 @@ def test_the_outline_follows_the_mouse_and_keys_do_the_rest(cells):
     cells.point_at(LEFT)
     cells.key("U")
     assert np.array_equal(cells.strokes, strokes)
-    assert cells.panel.status.text().startswith("Object 1:")
+    assert cells.panel.status.text().startswith("Object 1, ")
 
 
 def test_panel_command_and_function_agree(cells, tmp_path):
@@ -97,7 +97,7 @@ def test_a_setting_in_the_form_takes_effect_and_is_undone(cells):
         cells.labels, gc.segment_em(IMAGE, cells.strokes, boundary="bright").labels
     )
     cells.undo()
-    assert control.value == "dark"
+    assert control.value == "auto"
     assert iou(cells.labels, LEFT_CELL) > 0.95
 
 
@@ -166,6 +166,7 @@ def test_the_pixel_under_the_brush_is_marked_on_a_lazy_stack(window, placement, 
 
 
 def test_labels_on_another_grid_are_named(cells):
+    cells.viewer.layers["EM"].scale = 3, 3  # with none, it would take that of the labels
     for labels, scale, message in [
         (LEFT_CELL[::2, ::2], 2, "has shape (50, 80)"),
         (LEFT_CELL, 2, "scale"),

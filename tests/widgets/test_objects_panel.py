@@ -134,7 +134,7 @@ def test_a_dab_works_or_says_why_not_and_no_control_moves(window):
     window.key("N")
     window.key("L")  # napari's picker
     window.paint((z, *A))
-    assert panel.status.text().startswith("Object 1:")
+    assert panel.status.text().startswith("Object 1, ")
     window.paint((z, *B))
     assert window.labels[z, *B] == 1
     for label, said in [(0, "only rubs"), (9, "none of this panel's")]:
