@@ -285,7 +285,9 @@ def _prefer_our_reader() -> None:
         plugins.extension2reader = {**plugins.extension2reader, pattern: PLUGIN}
 
 
-def open_file(viewer: Any, file: Path, reader: str | None = PLUGIN) -> list[layers.Layer]:
+def open_file(
+    viewer: Any, file: Path, reader: str | None = PLUGIN, **arguments: Any
+) -> list[layers.Layer]:
     """With that plugin's reader if it takes such a file, and else with napari's own."""
     able = {found.plugin_name for found in iter_compatible_readers(str(file))}
-    return viewer.open(file, plugin=reader if reader in able else "napari")
+    return viewer.open(file, plugin=reader if reader in able else "napari", **arguments)

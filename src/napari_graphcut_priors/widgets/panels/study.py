@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from magicgui import widgets
@@ -17,13 +16,14 @@ from ...annotation.study.folder import Study
 from ...annotation.study.runner import StudyRunner
 from ...annotation.study.tables import read_groups
 from ...annotation.tools.layering import LayerPainter
+from ...image.geometry import Geometry
 from ...measure.inputs import parse_lengths
 from ..controls.figure_window import show_figure
 from ..controls.file_bar import open_file
 from ..controls.parts import Connections, delayed, plain_label, report, side_by_side
 from ..controls.table import TableView
 from ..controls.table_options import TableOptions
-from ..viewer.calibration import calibrate
+from ..viewer.calibration import calibrate, layer_arguments
 from ..viewer.napari_layers import geometry_of, image_of
 from ..viewer.workspace import Workspace
 from .keys import Key
@@ -158,11 +158,13 @@ class StudyWalk(QWidget):
             lambda found: self._present(image, *found),
         )
 
-    def _present(self, image: Path, geometry: Any, labels: np.ndarray) -> None:
+    def _present(self, image: Path, geometry: Geometry, labels: np.ndarray) -> None:
         panel, study = self._panel, self._started().study
         before = self._workspace
         to_scale = before is None or before.document.image.source.get("to scale", True)
-        opened = open_file(panel.viewer, image)
+        # In the units of the layers that are still there, or napari would warn of a mix.
+        drawn = geometry if to_scale else Geometry.plain(geometry.axes)
+        opened = open_file(panel.viewer, image, units=layer_arguments(drawn)["units"])
         layer = next(
             (
                 x
@@ -309,5 +311,7 @@ class StudyWalk(QWidget):
         self.status.setText(runner.study.summary())
         self.table.show_table(
             runner.table,
-            ["file", "name", "thickness"] if runner.table is not None and len(runner.table) else [],
+            ["file", "name", "zone", "thickness"]
+            if runner.table is not None and len(runner.table)
+            else [],
         )
