@@ -14,7 +14,7 @@ from .watershed import RegionGraph
 BACKGROUND_ODDS = -1.0
 """Below these log odds of foreground, a pixel is in no fragment."""
 
-CLEAR_ODDS, BOUNDARY_WEIGHT, WIDTH_WEIGHT = 0.2, 14.0, 10.0
+CLEAR_ODDS, BOUNDARY_WEIGHT, WIDTH_WEIGHT = 1.2, 14.0, 10.0
 """A border's log odds: with no boundary on it, less per unit of mean boundary probability, and
 more per unit of its share in the smaller side's outline, which is low at a neck."""
 
