@@ -63,6 +63,21 @@ def test_examples_teach_what_an_object_is(model):
     assert "12 outlines" in model.summary
 
 
+def test_a_model_labels_everything_also_in_a_batch(model, tmp_path):
+    labels = gc.segment_all(OTHER, model=model).labels
+    found = [
+        iou(labels == labels[tuple(at)], truth_id == TRUTH)
+        for truth_id, at in enumerate(CENTRES, 1)
+    ]
+    assert np.mean(found) > 0.75
+    (tmp_path / "in").mkdir()
+    tifffile.imwrite(tmp_path / "in" / "a.tif", OTHER)
+    model.save(tmp_path / "cells.model")
+    folders = [str(tmp_path / name) for name in ("in", "cells.model", "out")]
+    assert main(["batch", "all", folders[0], "--model", folders[1], "-o", folders[2]]) == 0
+    assert np.array_equal(tifffile.imread(tmp_path / "out" / "labels" / "a.tif"), labels)
+
+
 def test_editing_following_and_another_pixel_size_take_the_model(model):
     whole = TRUTH == 6
     half = whole & (np.arange(200) < CENTRES[5][1])

@@ -162,6 +162,13 @@ def test_an_interrupted_run_goes_on_and_notices_a_changed_image(tmp_path, monkey
     assert len(made) == 4
 
 
+def test_colour_needs_its_axis():
+    colour = np.dstack([tissue()[0]] * 3)
+    with pytest.raises(ValueError, match="channel_axis"):
+        gc.segment_all(colour)
+    assert best_ious(tissue()[1], gc.segment_all(colour, channel_axis=-1).labels).min() > 0.9
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -89,8 +89,7 @@ def segment_all(
     marks = _read_marks(seeds, background, labels, shape)
     if out is not None:
         _check_out(out, shape, [image, labels, seeds, background, boundary])
-    if len(shape) == 2 and options.extent not in ("auto", "slice"):
-        raise ValueError(f"extent={options.extent!r} needs a stack. Leave it out for a 2D image.")
+    options.check_fit(picture)
 
     if (cue := find_cue(picture, box, options.given(pixel_size))) is None:
         result = _only_given(shape, marks, labels)

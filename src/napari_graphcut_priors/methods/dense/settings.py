@@ -4,7 +4,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from ...image.picture import Picture
 from ..common.settings import TissueSettings
+
+_LINES, _COLOURS = "dark or bright lines", (2, 3, 4)
 
 
 class BlockSettings(TissueSettings):
@@ -21,6 +24,19 @@ class BlockSettings(TissueSettings):
         default=None,
         description="The longest side of a block, in pixels. By default a block needs about 1 GB.",
     )
+
+    def unused(self) -> dict[str, str]:
+        lines_only = dict.fromkeys(("contrast", "noise"), _LINES)
+        return lines_only if self.boundary in ("edge", "texture") else {}
+
+    def check_fit(self, picture: Picture) -> None:
+        shape = picture.shape
+        if len(shape) == 2 and self.extent not in ("auto", "slice"):
+            raise ValueError(f"extent={self.extent!r} needs a stack. Leave it out for a 2D image.")
+        if len(shape) == 3 and shape[2] in _COLOURS and min(shape[:2]) > 4 * shape[2]:
+            raise ValueError(
+                f"image, of shape {shape}, seems to be in colour. Set channel_axis=-1."
+            )
 
 
 class DenseSettings(BlockSettings):
@@ -39,5 +55,5 @@ class DenseSettings(BlockSettings):
     )
 
     def unused(self) -> dict[str, str]:
-        lines_only = dict.fromkeys(("outline", "contrast", "noise"), "dark or bright lines")
-        return lines_only if self.boundary in ("edge", "texture") else {}
+        lines_only = super().unused()
+        return lines_only and lines_only | {"outline": _LINES}

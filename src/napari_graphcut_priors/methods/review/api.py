@@ -75,6 +75,7 @@ def review(
         raise ValueError("reach has no effect on a review. Leave it out.")
     options = BlockSettings.with_boundary(boundary, **settings)
     picture, pixel_size = read_picture(image, boundary, spacing, channel_axis, model)
+    options.check_fit(picture)
     check_shape(labels := as_array(labels), picture.shape, "labels")
     regions, earlier = (
         _regions(read_region(region, picture.shape)),
@@ -87,6 +88,7 @@ def review(
     def survey(box: Box) -> ObjectGraph | None:
         if (cue := find_cue(picture, box, options.given(pixel_size))) is None:
             return None
+        options.applied_to(cue.picture)
         layout = layout_for(picture, cue, box, options)
         divider = Divider(cue, layout, unmarked, edited.snapshot(), True, False)
         mosaic = mosaic_of(divider, TileStore(None), scheduler, progress, cancel)
