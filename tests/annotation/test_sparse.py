@@ -15,3 +15,11 @@ def test_it_is_indexed_like_an_array_and_knows_its_filled_blocks():
         assert np.array_equal(sparse[index], plain[index])
     filled = sparse.filled_blocks(Blocks.of(plain.shape))
     assert filled == {(1, 0, 0), (1, 1, 0), (2, 0, 0), (2, 2, 2)}
+
+
+def test_sparse_labels_are_read_with_steps():
+    plain, sparse = np.zeros((2, 1500, 1100), np.uint8), SparseArray((2, 1500, 1100), np.uint8)
+    values = np.random.default_rng(0).integers(1, 255, (30, 40))
+    plain[1, 500:530, 20:60] = sparse[1, 500:530, 20:60] = values
+    for index in (np.s_[1, 3::4, 8:2000:8], np.s_[:, 511:1400:700, ::3], np.s_[1, 5:5:2, ::2]):
+        np.testing.assert_array_equal(sparse[index], plain[index], strict=True)

@@ -1,5 +1,6 @@
 """Doing a saved annotation's gestures again, with no window."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from .document.cancelling import restore
 from .document.document import Document
 from .document.gestures import BY_HAND, CANCELLED
 from .document.image import Image
+from .document.strokes import Stroke
 from .storage.archive import read_gestures, read_manifest
 from .tools.editor import Editor
 from .tools.layering import LayerPainter
@@ -35,7 +37,7 @@ def replay(path: Path | str, image: Any, labels: Any = None) -> Document:
     """Compute a saved annotation anew from its strokes and other gestures.
 
     `labels` are those that it began with, if any; they are not changed. On the same `image`, the
-    result has the saved labels.
+    result has the saved labels. For a multiscale image, give the list of its levels, finest first.
     """
     manifest = read_manifest(path := Path(path))
     if not manifest.get("replayable", True):
@@ -44,7 +46,8 @@ def replay(path: Path | str, image: Any, labels: Any = None) -> Document:
             "midway. Use load to get its labels."
         )
     shape = tuple(manifest["shape"])
-    picture = Image.from_json(image, manifest["image"])
+    image, *coarser = image if isinstance(image, Sequence) else [image]
+    picture = Image.from_json(image, manifest["image"], coarser)
     if picture.shape != shape or len(image.shape) > len(shape) + 1:
         raise ValueError(f"image has shape {image.shape}, but the annotation has {shape}.")
     if (labels is None) != manifest["began blank"] or (
@@ -58,6 +61,12 @@ def replay(path: Path | str, image: Any, labels: Any = None) -> Document:
     doc.scheduler.failed.connect(errors.append)
     for logged in read_gestures(path, manifest):
         name, gesture, arguments, keywords = logged
+        strokes = [part for part in arguments if isinstance(part, Stroke) and part.factors]
+        if name == Tracer.name and strokes and strokes[0].factors not in picture.coarser:
+            raise ValueError(
+                f"image lacks the level, coarser by {strokes[0].factors}, that {path} was outlined "
+                "on. Give the list of the multiscale image's levels, finest first."
+            )
         doc.scheduler.wait()
         if name == BY_HAND:
             _paint(doc, *arguments)

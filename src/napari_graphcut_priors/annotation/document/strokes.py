@@ -7,6 +7,7 @@ import numpy as np
 
 from ...base.boxes import Box, around
 from ...base.planes import Position, crosses, free_axes, lift_points
+from ...image.pyramid import Factors
 from ...methods.common.result import Patch
 
 ERASER, OBJECT_INK, BACKGROUND_INK, SPLIT_INK, TAKE_INK, BOX_INK = range(6)
@@ -19,6 +20,8 @@ class Stroke:
     points: np.ndarray
     inks: np.ndarray
     axes: tuple[int, ...]
+    factors: Factors = ()
+    """Of the level of a multiscale image that suits the zoom at which it was painted."""
 
     def lies_in(self, position: Position) -> np.ndarray:
         """Which of its points lie in a plane."""
@@ -64,6 +67,8 @@ class PlaneStrokes:
     boundary: str | None = None
     """What bounds the outline, if it was made anew: a kind of boundary, or "model"."""
     doubtful: bool = False
+    factors: Factors = ()
+    """Of the level of a multiscale image on which the outline is made: the first stroke's."""
 
     @classmethod
     def blank(cls, position: Position) -> "PlaneStrokes":
@@ -100,7 +105,9 @@ class PlaneStrokes:
 
     def same_paint(self, other: "PlaneStrokes") -> bool:
         same_place = self.position == other.position and np.array_equal(self.points, other.points)
-        return same_place and np.array_equal(self.inks, other.inks)
+        return (
+            same_place and np.array_equal(self.inks, other.inks) and self.factors == other.factors
+        )
 
     def crosses(self, box: Box) -> bool:
         return crosses(self.position, box)

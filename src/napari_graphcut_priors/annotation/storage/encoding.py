@@ -17,7 +17,8 @@ def encode_argument(value: Any) -> Any:
     """A gesture, or any of its arguments."""
     if isinstance(value, Stroke):
         points, inks = value.points.T.tolist(), value.inks.tolist()
-        return {"stroke": {"points": points, "inks": inks, "axes": value.axes}}
+        level = {"factors": value.factors} if value.factors else {}
+        return {"stroke": {"points": points, "inks": inks, "axes": value.axes, **level}}
     if isinstance(value, Settings):
         return {"settings": [SAVED_SETTINGS[type(value)], _fields(value)]}
     if isinstance(value, ObjectState):
@@ -31,8 +32,9 @@ def encode_argument(value: Any) -> Any:
 
 def decode_argument(value: Any) -> Any:
     match value:
-        case {"stroke": {"points": points, "inks": inks, "axes": axes}}:
-            return Stroke(np.array(points, np.intp).T, np.array(inks), tuple(axes))
+        case {"stroke": {"points": points, "inks": inks, "axes": axes, **level}}:
+            factors = tuple(level.get("factors", ()))
+            return Stroke(np.array(points, np.intp).T, np.array(inks), tuple(axes), factors)
         case {"settings": [name, values]}:
             return decode_settings(name, values)
         case {"object": saved}:
@@ -90,6 +92,7 @@ def encode_object(entry: ObjectState) -> dict[str, Any]:
                 "followed": plane.followed,
                 "boundary": plane.boundary,
                 "doubtful": plane.doubtful,
+                "factors": plane.factors,
             }
             for plane in record.strokes
         ],
@@ -121,4 +124,5 @@ def _strokes(saved: dict[str, Any]) -> PlaneStrokes:
     base = Patch.unpacked(*saved["base"]) if saved.get("base") else None
     followed = tuple(saved.get("followed") or ()) or None
     rest = saved["solved"], base, followed, saved.get("boundary"), saved.get("doubtful", False)
-    return PlaneStrokes(tuple(saved["plane"]), points, inks, places, *rest)
+    factors = tuple(saved.get("factors", ()))
+    return PlaneStrokes(tuple(saved["plane"]), points, inks, places, *rest, factors)

@@ -11,6 +11,8 @@ from ...base.boxes import Box
 from ...base.control import Cancel
 from ...base.masks import among
 from ...base.planes import Plane, Position, extent, free_axes
+from ...image.pyramid import Sampled, enlarged
+from ...io.arrays import LazyArray
 from ...methods.cells.api import segment_em
 from ...methods.common.marks import Marks
 from ...methods.common.result import Patch, Result
@@ -20,7 +22,7 @@ from ...methods.edit.api import edit
 from ...methods.propagate.sweep import pieces, united
 from ..document.document import Document
 from ..document.learnt import note_rejected, with_model
-from ..document.strokes import Stroke
+from ..document.strokes import PlaneStrokes, Stroke
 from .scheduler import Job
 
 S = TypeVar("S", bound=Settings)
@@ -54,6 +56,41 @@ def tissue_arguments(doc: Document, position: Position) -> dict[str, Any]:
 def outline_of(doc: Document, position: Position, marks: Marks | None, **arguments: Any) -> Result:
     """The panel's call of `segment_em`. Marks and patches are in the plane's own axes."""
     return segment_em(**doc.image.arguments(position), seeds=marks, **arguments)
+
+
+def coarse_outline(
+    doc: Document, label: int, drawn: PlaneStrokes, marks: Marks | None, **settings: Any
+) -> Result:
+    """`segment_em` on the level of `drawn`. Marks and patches are on the plane's own pixels."""
+    given, axes = doc.image.arguments(drawn.position, drawn.factors), free_axes(drawn.position)
+    factors, shape = tuple(drawn.factors[axis] for axis in axes), given["image"].shape[:2]
+
+    def on_level(points: np.ndarray) -> np.ndarray:
+        return np.minimum(points // factors, np.subtract(shape, 1))
+
+    seeds, frame = None, drawn.frame
+    if marks is not None:  # where both brushes share a pixel, it is the object's
+        ranked = marks.where(np.argsort(marks.ids == 0, kind="stable"))
+        points, first = np.unique(on_level(ranked.coordinates), axis=0, return_index=True)
+        seeds = Marks(points, ranked.ids[first])
+    if frame:
+        frame = boxes.around(on_level(np.array([boxes.starts(frame), boxes.stops(frame) - 1])))
+    labels = Sampled(doc.labels, drawn.position, factors)
+
+    def walls(box: Any) -> np.ndarray:
+        others = ((values := labels[box]) != 0) & (values != label)
+        return others if seeds is None else others & ~seeds.mask(box)
+
+    locked = LazyArray(shape, np.dtype(bool), walls)
+    result = segment_em(**given, seeds=seeds, boxes=frame and {1: frame}, locked=locked, **settings)
+    plane = tuple(extent(drawn.position, doc.shape)[axis] for axis in axes)
+    for number, (box, mask, _) in enumerate(result.patches):
+        box, mask = enlarged(box, mask, factors, plane)
+        if marks is not None:
+            mask |= marks.where(marks.ids > 0).mask(box)
+            mask &= ~marks.where(marks.ids == 0).mask(box)
+        result.patches[number] = Patch(box, mask, 1).tight()
+    return result
 
 
 def profile_of(doc: Document, label: int, position: Position, labels: Any = None) -> Patch | None:

@@ -9,6 +9,7 @@ import numpy as np
 from ...base import boxes
 from ...base.planes import Plane, Position, lift_points
 from ...cues.membranes import Membranes
+from ...image.pyramid import Factors
 from ...methods.cells.api import segment_em
 from ...methods.common.marks import Marks
 from ...methods.common.result import Patch, Result
@@ -32,6 +33,7 @@ from ..document.strokes import (
 )
 from . import editor
 from .correction import (
+    coarse_outline,
     edited,
     flat,
     outline_of,
@@ -245,16 +247,16 @@ class Tracer(Tool):
                     "Shift+J to join it or Shift+T to take this part."
                 )
             elif position in planes or inks.any():
-                drawn = planes.get(position) or self._begin(position)
+                drawn = planes.get(position) or self._begin(position, stroke.factors)
                 altered.append(drawn.painted(points[~void], inks[~void]))
         return altered
 
-    def _begin(self, position: Position) -> PlaneStrokes:
+    def _begin(self, position: Position, factors: Factors) -> PlaneStrokes:
         """No strokes yet, over whatever outline the current object has on a plane."""
         doc, blank = self.document, PlaneStrokes.blank(position)
         base = profile_of(doc, doc.current, position) if doc.current != doc.new_id else None
         if base is None:
-            return blank
+            return replace(blank, factors=factors)
         followed = doc.followed[doc.current].get(position)
         return replace(blank, base=base, boxes=(base.box,), followed=followed and followed[1:])
 
@@ -294,6 +296,10 @@ class Tracer(Tool):
         label, repairs = doc.current, repair_settings(doc)
         settings = with_model(doc, doc.settings(EMSettings))
         locked = doc.committed(lambda values: (values != 0) & (values != label))
+        if any(drawn.factors and drawn.factors not in doc.image.coarser for drawn in planes):
+            doc.replayable = False  # it was reopened on an image that lacks the level
+        usable = () if "model" in settings else doc.image.coarser  # a model knows one scale
+        planes = [s if s.factors in usable else replace(s, factors=()) for s in planes]
 
         def outline(drawn: PlaneStrokes, cancel: Callable[[], bool]) -> Outline:
             at, walls, frame = drawn.position, Plane(locked, drawn.position), drawn.frame
@@ -304,7 +310,10 @@ class Tracer(Tool):
             found = []
             if frame or (OBJECT_INK in drawn.inks and not drawn.base):
                 given = {"boxes": frame and {1: frame}, "locked": walls, "cancel": cancel}
-                result = outline_of(doc, at, marks, **given, **settings)
+                if drawn.factors:
+                    result = coarse_outline(doc, label, drawn, marks, cancel=cancel, **settings)
+                else:
+                    result = outline_of(doc, at, marks, **given, **settings)
                 boundary = "model" if "model" in settings else result.boundary.get(1)
                 drawn = replace(drawn, boundary=boundary, doubtful=bool(result.doubtful))
                 found = result.patches

@@ -273,7 +273,8 @@ class ObjectsPanel(Panel[Tracer]):
         shown = [s for s in strokes if s.position == self._plane] or strokes
         if not shown:
             return "", False
-        return _BOUNDS.get(shown[-1].boundary or "", ""), shown[-1].doubtful
+        coarse = f", at 1/{max(shown[-1].factors)} resolution" if shown[-1].factors else ""
+        return _BOUNDS.get(shown[-1].boundary or "", "") + coarse, shown[-1].doubtful
 
     def showEvent(self, event: Any) -> None:
         self.tabs.setFixedHeight(self.tabs.sizeHint().height())  # whichever page is shown

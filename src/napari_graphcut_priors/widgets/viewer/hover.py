@@ -94,11 +94,13 @@ class Hover(QObject):
             return
         self._outdated = outdated = threading.Event()
         wanted = self.previews and workspace.ink == OBJECT_INK
-        dab = dab_at(layer, point.astype(int))
+        dab = workspace.at_zoom(dab_at(layer, point.astype(int)))
         foresee = workspace.tool_of(Tracer).foresee(dab) if wanted else None
         if foresee is None:
             self.outline.hide()
-        read_ahead = partial(doc.image.read_ahead, position, point[free_axes(position)])
+        read_ahead = partial(
+            doc.image.read_ahead, position, point[free_axes(position)], dab.factors
+        )
 
         def cancel() -> bool:
             return outdated.is_set() or doc.scheduler.busy

@@ -79,11 +79,16 @@ def image_of(layer: layers.Image) -> Image:
     others = [x for x in chosen.channels if grid_shape(x) == grid_shape(layer)]
     source = _source(layer) | {"to scale": geometry.sizes == drawn_geometry(layer).sizes}
     if not others:
-        return Image(finest(layer), geometry, layer.rgb, source, chosen.followed)
+        coarser = list(layer.data)[1:] if layer.multiscale else []
+        return Image(finest(layer), geometry, layer.rgb, source, chosen.followed, (), coarser)
     source["channels"] = [_source(other) for other in others]
     arrays = [finest(x) for x in (layer, *others)]
     levels = tuple(map(levels_of, arrays))
-    return Image(Channels(arrays), geometry, True, source, chosen.followed, levels)
+    pyramids = [list(x.data)[1:] if x.multiscale else [] for x in (layer, *others)]
+    coarser = [
+        Channels(same) for same in zip(*pyramids, strict=False) if len({x.shape for x in same}) == 1
+    ]
+    return Image(Channels(arrays), geometry, True, source, chosen.followed, levels, coarser)
 
 
 def _source(layer: layers.Layer) -> dict[str, Any]:
@@ -146,6 +151,13 @@ def visible_box(viewer: ViewerModel, layer: layers.Layer, clipped: bool = True) 
     axes = sorted(shown_axes(layer))
     box = boxes.around(np.rint([to_data(viewer, layer, corner)[axes] for corner in corners]))
     return boxes.overlap(box, boxes.whole([grid_shape(layer)[a] for a in axes])) if clipped else box
+
+
+def pixel_zoom(viewer: ViewerModel, layer: layers.Layer) -> float:
+    """How many pixels of the screen the longer side of a pixel covers."""
+    origin, *ends = (to_world(viewer, layer, at) for at in np.eye(layer.ndim + 1, layer.ndim, -1))
+    sides = np.linalg.norm(ends - origin, axis=1)[list(shown_axes(layer))]
+    return float(viewer.scene.camera.zoom * sides.max())
 
 
 def scene_of(viewer: Any) -> Any:

@@ -3,6 +3,7 @@
 import gc
 import weakref
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -40,6 +41,7 @@ from .napari_layers import (
     guard_layer_removal,
     image_of,
     is_writable,
+    pixel_zoom,
     placement,
     redraw,
     shown_axes,
@@ -336,9 +338,16 @@ class Workspace:
             check_same_grid(self.image, layer)
         return self.tool
 
+    def at_zoom(self, stroke: Stroke) -> Stroke:
+        """With the level of a multiscale image that suits the view."""
+        if not (image := self.document.image).coarser:
+            return stroke
+        zoom = pixel_zoom(self.viewer, self.canvas.layer)
+        return replace(stroke, factors=image.factors_for(self.shown_plane, zoom))
+
     def _on_drag(self, stroke: Stroke) -> None:
         try:
-            self.check().preview(stroke)
+            self.check().preview(self.at_zoom(stroke))
         except ValueError:
             return  # reported on release
 
@@ -346,7 +355,7 @@ class Workspace:
         scheduler = self.document.scheduler
         self.painted.emit()
         try:
-            self.check().paint(stroke)
+            self.check().paint(self.at_zoom(stroke))
             self.show_layers()
         except ValueError as error:
             scheduler.failed.emit(error)

@@ -1,15 +1,18 @@
-"""The preview under the mouse, and the tiles that are read ahead, in a real window."""
+"""The preview under the mouse, reading ahead and coarser levels, in a real window."""
 
 import threading
 
 import numpy as np
-from drawings import two_cells
+import pytest
+from drawings import iou, two_cells
 from driver import wait
 
+import napari_graphcut_priors as gc
+from napari_graphcut_priors.annotation.storage.saver import Saver
 from napari_graphcut_priors.io.arrays import LazyArray
 from napari_graphcut_priors.widgets.viewer.overlay import borders
 
-IMAGE = two_cells()[0]
+IMAGE, LEFT, RIGHT = two_cells()
 A, B = (50, 46), (50, 110)
 
 
@@ -84,3 +87,31 @@ def test_a_click_does_not_wait_for_a_preview_that_is_stuck_reading(window):
     wait(100)
     assert not window.labels[A]
     assert not len(panel.hover.outline.points)
+
+
+def magnified(array, factor):
+    return array.repeat(factor, 0).repeat(factor, 1)
+
+
+def test_zoomed_out_a_coarser_level_is_outlined_saved_and_replayed(window, tmp_path):
+    reads = []
+    coarse = np.pad(IMAGE, ((0, 200), (0, 340)), "symmetric").astype(np.uint8)
+    levels = [lazy(magnified(coarse, 8)[:-3, :-3], reads.append), magnified(coarse, 2), coarse]
+    window.viewer.add_image(levels, multiscale=True)
+    panel = window.open("Objects")
+    window.viewer.scene.camera.zoom = 0.06
+    window.paint((400, 370))
+    assert "at 1/8 resolution" in panel.status.text()
+    window.key("N")
+    window.viewer.scene.camera.zoom = 0.12
+    window.paint((400, 900))
+    assert "at 1/4 resolution" in panel.status.text()
+    assert not reads
+    for label, cell in enumerate((LEFT, RIGHT), 1):
+        assert iou(window.labels[:800, :1280] == label, magnified(cell, 8)) > 0.9
+
+    Saver(panel.workspace.document, path := tmp_path / "work.graphcut").flush()
+    assert gc.load(path).record(2).strokes[0].factors == (4, 4)
+    assert np.array_equal(gc.replay(path, levels).labels, window.labels)
+    with pytest.raises(ValueError, match="list of the multiscale image's levels"):
+        gc.replay(path, levels[0])
