@@ -80,7 +80,6 @@ def test_a_split_and_a_merge_across_slices_are_undone_at_once():
     balls = [distance((24, 48, 80), (12, 24, x)) < 10 for x in (28, 51)]
     merged = np.uint64(balls[0] | balls[1]) * np.uint64(2**53 + 1)
     editor = tool_on(noisy(70 + 100 * (merged > 0)), merged.copy(), Editor)
-    editor.configure(gc.EditSettings(boundary="edge"))
     editor.paint(stroke((24, 51), SPLIT_INK, held=[12]))
     split = labels_of(editor)
     assert iou(split == 2**53 + 2, balls[1]) > 0.97

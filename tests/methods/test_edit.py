@@ -42,7 +42,7 @@ def test_two_labels_are_edited_to_the_exact_minimum(seed):
 @pytest.mark.parametrize("image", [STEPS, 255 - STEPS], ids=["bright", "dark"])
 def test_a_stroke_grows_an_object_to_the_edge_and_a_background_stroke_trims_it(image):
     grown = gc.edit(image, 5 * (DISC & (COLUMN < 64)), click(64, 80, label=5)).labels
-    assert iou(grown == 5, DISC) > 0.96
+    assert iou(grown == 5, DISC) > 0.97
     leaky = DISC | dab(DISC.shape, (64, 100), 18)
     trimmed = gc.edit(image, leaky, 0 * leaky, background=dab(DISC.shape, (64, 108))).labels
     assert iou(trimmed, DISC) > 0.97

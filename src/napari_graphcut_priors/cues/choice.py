@@ -12,7 +12,7 @@ from ..base.planes import lift, position_of
 from ..image.picture import Boundary, Picture
 from ..models.network import shipped_unet
 from ..models.views import KINDS, Prompts
-from .membranes import WIDTHS_PER_OBJECT
+from .membranes import WIDTHS_PER_OBJECT, estimate
 from .prompted import Prompter, Proposal, Rivals
 
 _EDGE, _ORGANELLE = KINDS.index("edge"), KINDS.index("organelle")
@@ -28,6 +28,8 @@ CONVINCING = 0.6
 """The least merit of a proposal that sets a scale."""
 _DOUBTFUL, _UNSEEN = 0.5, 0.4
 _PLAIN_LINES, _NO_ORGANELLE = 0.6, 0.25
+_CLEAN = 0.5
+"""Below this ratio of noise to an edge's slope, the slope places an outline more exactly."""
 _VOTE_POWER = 3
 _CLEAR = 0.85
 """Below this merit an outline's box may be wrong, and a click is asked too."""
@@ -106,11 +108,15 @@ class Glance:
 
 
 def with_boundary_near(
-    picture: Picture, marks: np.ndarray, outlined: Callable[[Box], np.ndarray] | None = None
+    picture: Picture,
+    marks: np.ndarray,
+    outlined: Callable[[Box], np.ndarray] | None = None,
+    keep_clean_edges: bool = False,
 ) -> Picture:
     """The picture with "auto" decided, and a scale for "texture", by the object at `marks`.
 
-    `outlined` says which pixels of a box are known to be that object's.
+    `outlined` says which pixels of a box are known to be that object's. Steps around an object
+    that the network knows count as "texture", unless they are clean and are to be kept.
     """
     if picture.boundary != "auto" and (picture.boundary != "texture" or picture.width):
         return picture
@@ -136,11 +142,20 @@ def with_boundary_near(
         )
         is_framed_organelle = glances[0].prompter.is_framed and glances[0].is_whole_organelle
         boundary = "texture" if is_framed_organelle else _winner(votes)
-        if boundary == "edge" and glance.width:  # the network knows such objects
+        if (
+            boundary == "edge"
+            and glance.width
+            and not (keep_clean_edges and _is_clean(plane, middle))
+        ):
             boundary = "texture"
     if boundary != "texture":
         return replace(picture, boundary=boundary)
     return replace(picture, boundary=boundary, width=_in_picture(glance.width, picture, axis))
+
+
+def _is_clean(plane: Picture, spot: np.ndarray) -> bool:
+    look = estimate(replace(plane, boundary="edge"), spot)
+    return look is None or look.noise < _CLEAN * look.contrast
 
 
 def drawn_plane(marks: np.ndarray) -> tuple[int, int]:

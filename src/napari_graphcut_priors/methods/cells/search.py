@@ -36,7 +36,7 @@ _SIZE_PER_REACH = 0.15
 """The power of its area by which a proposal is favoured, per unit of `reach`."""
 
 
-class Answer(NamedTuple):
+class Finding(NamedTuple):
     problem: Problem
     outline: Outline
     look: Appearance
@@ -60,7 +60,7 @@ class Search:
     priors: CellPriors | None
     cancel: Cancel
 
-    def answer(self) -> Answer | None:
+    def answer(self) -> Finding | None:
         """None if the image is blank around the marks."""
         picture, given = self.picture, self.settings.given(self.pixel_size)
         if len(picture.shape) == 3:
@@ -95,7 +95,7 @@ class Search:
             return other
         return other._replace(boundary=found.boundary, doubtful=self.frame is None)
 
-    def _without_leak(self, picture: Picture, found: Answer) -> Answer:
+    def _without_leak(self, picture: Picture, found: Finding) -> Finding:
         """For marks in a region's rim: a stricter region, if they lie deep in that."""
         strict = self._by_regions(picture, _STRICTER)
         if strict is None or not _is_cell_sized(strict):
@@ -104,7 +104,7 @@ class Search:
         much_smaller = mask.sum() < found.outline.mask.sum() / _LEAK_SHARE
         return strict if much_smaller and lies_in_core(box, mask, self.marks.coordinates) else found
 
-    def _in_volume(self, picture: Picture) -> Answer | None:
+    def _in_volume(self, picture: Picture) -> Finding | None:
         if self.settings.given(self.pixel_size) != (None, None, None):
             return self._by_regions(picture)
         if picture.boundary == "texture" or (picture.has_lines and self._means_organelle()):
@@ -132,7 +132,7 @@ class Search:
         found = flat.answer() if flat.glance.is_organelle else None
         return found is not None and found.boundary == "texture"
 
-    def _by_slices(self, picture: Picture) -> Answer | None:
+    def _by_slices(self, picture: Picture) -> Finding | None:
         points = self.marks.coordinates
         if picture.boundary != "texture":
             picture = replace(picture, boundary="texture", network=None, width=None)
@@ -141,7 +141,7 @@ class Search:
         proposals, doubtful = proposals_through(picture, points, self._rivals, self.cancel)
         rest = self.marks, self.others, self.neighbours, self.settings, ROOM * bool(self.priors)
         solution = self._cut(proposal_problem(picture, look, proposals, *rest))
-        return Answer(*solution, look, "texture", doubtful)
+        return Finding(*solution, look, "texture", doubtful)
 
     def _chosen_boundary(self) -> Boundary:
         """Corrections can leave the network no object that it knows. One mark then tells more."""
@@ -161,7 +161,7 @@ class Search:
     def _rivals(self, box: Box) -> np.ndarray:
         return self.others(box) == RIVAL
 
-    def _by_network(self, picture: Picture) -> Answer | None:
+    def _by_network(self, picture: Picture) -> Finding | None:
         glance, points = self.glance, self.marks.coordinates
         size = boxes.union(glance.best.box, boxes.around(points))
         width = glance.prompter.length_of(size if glance.best.mask.any() else boxes.around(points))
@@ -173,7 +173,7 @@ class Search:
             given = self.marks, self.others, self.neighbours, self.settings, room
             return self._cut(proposal_problem(picture, look, {(None, None): proposal}, *given))
 
-        return Answer(*self._with_priors(at_reach), look, picture.boundary, glance.is_doubtful)
+        return Finding(*self._with_priors(at_reach), look, picture.boundary, glance.is_doubtful)
 
     def _proposal(self, reach: float) -> Proposal:
         glance = self.glance
@@ -184,7 +184,7 @@ class Search:
             max(glance.survey, key=lambda found: found.merit * (found.area + 1) ** power)
         )
 
-    def _by_regions(self, picture: Picture, stricter: float = 0.0) -> Answer | None:
+    def _by_regions(self, picture: Picture, stricter: float = 0.0) -> Finding | None:
         points = self.marks.coordinates
         if (look := estimate(picture, points, *self.settings.given(self.pixel_size))) is None:
             return None
@@ -199,7 +199,7 @@ class Search:
             return self._cut(regions_problem(picture, look, cell, *given))
 
         solution = self._with_priors(at_reach)
-        return Answer(*solution, look, picture.boundary, bool(cells[0].unbounded.any()), cells[0])
+        return Finding(*solution, look, picture.boundary, bool(cells[0].unbounded.any()), cells[0])
 
     def _is_flood(self, cell: Cell, windows: int) -> bool:
         """Whether a region that the window does not hold is not worth a larger one."""
@@ -222,7 +222,7 @@ class Search:
         return self.priors.best(at_reach(0), at_reach) if self.priors else at_reach(0)
 
 
-def _is_cell_sized(found: Answer) -> bool:
+def _is_cell_sized(found: Finding) -> bool:
     return bool(found.outline.mask.sum() > (_SMALLEST_CELL * found.look.width) ** 2)
 
 
