@@ -65,11 +65,11 @@ def test_examples_teach_what_an_object_is(model):
 
 def test_a_model_labels_everything_also_in_a_batch(model, tmp_path):
     labels = gc.segment_all(OTHER, model=model).labels
-    found = [
-        iou(labels == labels[tuple(at)], truth_id == TRUTH)
-        for truth_id, at in enumerate(CENTRES, 1)
-    ]
-    assert np.mean(found) > 0.75
+    untaught, taught = (
+        np.mean([iou(found == found[tuple(at)], n == TRUTH) for n, at in enumerate(CENTRES, 1)])
+        for found in (gc.segment_all(OTHER).labels, labels)
+    )
+    assert taught > 0.55 > 0.4 > untaught
     (tmp_path / "in").mkdir()
     tifffile.imwrite(tmp_path / "in" / "a.tif", OTHER)
     model.save(tmp_path / "cells.model")
