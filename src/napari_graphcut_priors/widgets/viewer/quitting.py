@@ -6,11 +6,12 @@ from functools import cache
 from typing import Any
 
 from napari.components import ViewerModel
-from qtpy.QtCore import QCoreApplication, QEvent, QObject
+from qtpy.QtCore import QCoreApplication, QEvent, QObject, QThreadPool
 
 from .napari_layers import main_window
 
 _WAITING: "list[EndWatcher]" = []
+_WORKERS_MS = 10_000
 
 
 class EndWatcher(QObject):
@@ -50,6 +51,9 @@ class EndWatcher(QObject):
 def _end_all() -> None:
     while _WAITING:
         _WAITING[-1].end()
+    # A worker that reports after Qt has gone aborts the process.
+    pool: Any = QThreadPool.globalInstance()
+    pool.waitForDone(_WORKERS_MS)
 
 
 @cache
