@@ -32,8 +32,8 @@ def encode_argument(value: Any) -> Any:
 
 def decode_argument(value: Any) -> Any:
     match value:
-        case {"stroke": {"points": points, "inks": inks, "axes": axes, **level}}:
-            factors = tuple(level.get("factors", ()))
+        case {"stroke": {"points": points, "inks": inks, "axes": axes}}:
+            factors = tuple(value["stroke"].get("factors", ()))
             return Stroke(np.array(points, np.intp).T, np.array(inks), tuple(axes), factors)
         case {"settings": [name, values]}:
             return decode_settings(name, values)

@@ -82,7 +82,8 @@ def coarse_outline(
         return others if seeds is None else others & ~seeds.mask(box)
 
     locked = LazyArray(shape, np.dtype(bool), walls)
-    result = segment_em(**given, seeds=seeds, boxes=frame and {1: frame}, locked=locked, **settings)
+    given |= {"seeds": seeds, "boxes": frame and {1: frame}, "locked": locked}
+    result = segment_em(**given, **settings)
     plane = tuple(extent(drawn.position, doc.shape)[axis] for axis in axes)
     for number, (box, mask, _) in enumerate(result.patches):
         box, mask = enlarged(box, mask, factors, plane)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...base.boxes import Box, around, moved, overlap, shape_of, size_of
+from ...base.boxes import Box, around, moved, shape_of
 from ...base.control import Cancel, Progress, stop_if
 from ...base.planes import Plane, free_axes
 from ...image.picture import Boundary
@@ -19,6 +19,7 @@ from ..common.marks import Marks, check_shape, read_marks
 from ..common.outline import outline
 from ..common.result import Patch, Result
 from ..common.settings import EMSettings
+from .claims import Claims
 from .frames import limit_of, read_frames, with_first_marks
 from .priors import CellPriors
 from .search import Search
@@ -130,13 +131,16 @@ class _Scene:
         self.masks = {name: Plane(mask, part.position) for name, mask in masks.items()}
         self.settings = settings
         self.neighbours = neighbourhood(settings.neighbours, self.picture.spacing)
-        self.taken: list[Patch] = []
+        self.claims = Claims(self.marks, self.picture.shape)
 
     def groups(self, priors: dict[int, ObjectPriors]) -> list[Marks]:
         """Each id's marks, split where they lie so far apart that one window would be wasteful."""
-        groups = []
-        for label in np.unique(self.marks.ids[self.marks.ids > 0]):
-            own = self.marks.where(self.marks.ids == label)
+        groups, order = [], np.argsort(self.marks.ids, kind="stable")
+        labels, firsts = np.unique(self.marks.ids[order], return_index=True)
+        for label, rows in zip(labels, np.split(order, firsts[1:]), strict=True):
+            if not label:
+                continue
+            own = self.marks.where(rows)
             whole = self.settings.energy == "thesis" or label in priors  # they span the object
             groups += [own] if whole else clusters(own)
         return groups
@@ -150,17 +154,14 @@ class _Scene:
         cancel: Cancel,
     ) -> None:
         label, settings = int(own.ids[0]), self.settings
-        rivals = self.marks.where(self.marks.ids != label)
         frame = self.frames.get(label)
         limit = frame and limit_of(frame, self.picture)
 
         def others(box: Box) -> np.ndarray:
-            owners = rivals.mask(box) * np.uint8(RIVAL)
+            owners = self.claims.rivals(label, box)
             for name, mask in self.masks.items():
                 owners[np.asarray(mask[box]) != 0] = WALL if name == "locked" else RIVAL
-            for patch in self.taken:
-                if patch.label != label and size_of(overlap(patch.box, box)):
-                    owners[patch.within(box)] = WALL
+            self.claims.wall_off(label, box, owners)
             if limit:
                 owners[~moved(np.ones(shape_of(limit), bool), limit, box)] = WALL
             return owners
@@ -194,5 +195,5 @@ class _Scene:
             box, mask, _ = Patch(problem.box, found.mask, label).tight()
             result.add_energy(found.energy)
             result.cleanup.update(found.cleanup)
-        self.taken.append(Patch(box, mask, label))
-        result.patches.append(self.taken[-1].lifted(self.part.position))
+        self.claims.take(patch := Patch(box, mask, label))
+        result.patches.append(patch.lifted(self.part.position))
