@@ -23,13 +23,13 @@ def _steps(panel: ObjectsPanel) -> Iterator[tuple[str, Callable[[], object]]]:
 
     for point in CELL_MIDDLES:
         workspace.canvas.layer.paint(point, 1)
-        yield "1. A click outlines a cell, and N accepts it.", idle
+        yield "1. Click a cell, and accept it with N.", idle
         panel.tool.accept()
     yield "2. It learns from these five.", lambda: model_of(doc)
     panel.everything.propose()
     yield "3. Shift+E labels everything.", idle
     panel.review.suggest()
-    yield "4. Shift+R reviews. Your turn: answer with Y or Shift+Y.", idle
+    yield "4. Your turn: answer with Y or Shift+Y.", idle
 
 
 def play(viewer: napari.Viewer) -> None:
@@ -37,7 +37,7 @@ def play(viewer: napari.Viewer) -> None:
     _, panel = viewer.window.add_plugin_dock_widget(PLUGIN, "Objects")
     workspace, steps, timer = panel.workspace, _steps(panel), QTimer(panel)
     caption = viewer.canvas.overlays.text
-    caption.visible, caption.box, caption.color, caption.font_size = True, True, "white", 14
+    caption.visible, caption.box, caption.color, caption.font_size = True, True, "white", 12
     may_go_on: Callable[[], object] = panel.isVisible
 
     def advance() -> None:
