@@ -85,7 +85,7 @@ class Claims(NamedTuple):
             [
                 *(odds[0], np.log1p(claims[0]), shares[0]),
                 *(np.log1p(others), claims[0] / (claims[0] + others + 0.5)),
-                *np.where(rival > 0, of_rival, [[-_LIMIT], [0], [-3], [-_LIMIT]]),
+                *np.where(rival > 0, of_rival, [[-_LIMIT], [0.0], [-3.0], [-_LIMIT]]),
             ]
         )
 
