@@ -1,6 +1,8 @@
-"""How `segment_em`'s time grows with the objects: python benchmarks/many_seeds.py [counts]"""
+"""How `segment_em`'s time grows with the objects: python benchmarks/many_seeds.py
 
-import sys
+A small image cuts more windows short at its border, so a tenth of the large one's are timed too.
+"""
+
 import time
 import zlib
 
@@ -26,8 +28,12 @@ def tissue(count):
 
 if __name__ == "__main__":
     gc.segment_em(*tissue(5))
-    for count in map(int, sys.argv[1:] or (100, 1000)):
-        given, start = tissue(count), time.process_time()
-        result = gc.segment_em(*given)
+    large, marks = tissue(1000)
+    for image, seeds in (tissue(100), (large, marks.where(marks.ids % 10 == 0)), (large, marks)):
+        start = time.process_time()
+        result = gc.segment_em(image, seeds)
         seconds = time.process_time() - start
-        print(f"{count} objects: {seconds:.2f} s of CPU, checksum {zlib.crc32(result.labels):x}")
+        print(
+            f"{len(result.patches)} objects in {image.shape}: {seconds:.2f} s of CPU, "
+            f"checksum {zlib.crc32(result.labels):x}"
+        )
