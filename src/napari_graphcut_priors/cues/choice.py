@@ -7,8 +7,10 @@ import numpy as np
 
 from ..base import boxes
 from ..base.boxes import Box
+from ..base.masks import dilated, eroded
 from ..base.parallel import unlocked_property
 from ..base.planes import lift, position_of
+from ..image.filters import blur
 from ..image.picture import Boundary, Picture
 from ..models.network import shipped_unet
 from ..models.views import KINDS, Prompts
@@ -30,6 +32,9 @@ _DOUBTFUL, _UNSEEN = 0.5, 0.4
 _PLAIN_LINES, _NO_ORGANELLE = 0.6, 0.25
 _CLEAN = 0.5
 """Below this ratio of noise to an edge's slope, the slope places an outline more exactly."""
+_BAND, _LINE_SHARE, _STEP_OVER_LINE = 0.1, 0.15, 3.0
+"""Around an outline: a band's half width over the object's side, the least share of it that a line
+fills, and how much more than that line a step must stand out."""
 _VOTE_POWER = 3
 _CLEAR = 0.85
 """Below this merit an outline's box may be wrong, and a click is asked too."""
@@ -111,12 +116,13 @@ def with_boundary_near(
     picture: Picture,
     marks: np.ndarray,
     outlined: Callable[[Box], np.ndarray] | None = None,
-    keep_clean_edges: bool = False,
+    prefer_edges: bool = False,
 ) -> Picture:
     """The picture with "auto" decided, and a scale for "texture", by the object at `marks`.
 
     `outlined` says which pixels of a box are known to be that object's. Steps around an object
-    that the network knows count as "texture", unless they are clean and are to be kept.
+    that the network knows count as "texture", unless they are clean and one is to
+    `prefer_edges`. Then faint signs of lines also give way to a step along that outline.
     """
     if picture.boundary != "auto" and (picture.boundary != "texture" or picture.width):
         return picture
@@ -125,8 +131,8 @@ def with_boundary_near(
         axis, z = drawn_plane(marks)
         plane, marks = picture.slice(z, axis), np.delete(marks[marks[:, axis] == z], axis, 1)
     middle = marks[[np.square(marks - marks.mean(axis=0)).sum(axis=1).argmin()]]
-    near = boxes.grown(boxes.around(middle), _OUTLINE_REACH, plane.box)
-    near = near if axis is None else lift(near, position_of(axis, z))
+    around = boxes.grown(boxes.around(middle), _OUTLINE_REACH, plane.box)
+    near = around if axis is None else lift(around, position_of(axis, z))
     glances = []
     if outlined is not None and (mask := outlined(near)).any():
         frame = boxes.out_of(boxes.around_mask(mask), near)
@@ -142,15 +148,32 @@ def with_boundary_near(
         )
         is_framed_organelle = glances[0].prompter.is_framed and glances[0].is_whole_organelle
         boundary = "texture" if is_framed_organelle else _winner(votes)
-        if (
-            boundary == "edge"
-            and glance.width
-            and not (keep_clean_edges and _is_clean(plane, middle))
-        ):
+        unsure = votes[:_EDGE].max() < _PLAIN_LINES and boundary in ("dark", "bright")
+        if prefer_edges and unsure and glances[0].prompter.is_framed:
+            own = mask if axis is None else mask.squeeze(axis)
+            lines = replace(plane, boundary=boundary)
+            boundary = "edge" if _ends_at_step(lines, around, own) else boundary
+        if boundary == "edge" and glance.width and not (prefer_edges and _is_clean(plane, middle)):
             boundary = "texture"
     if boundary != "texture":
         return replace(picture, boundary=boundary)
     return replace(picture, boundary=boundary, width=_in_picture(glance.width, picture, axis))
+
+
+def _ends_at_step(plane: Picture, box: Box, mask: np.ndarray) -> bool:
+    """Whether the greys differ more across an outline than any line along it does from both."""
+    band = max(2, round(_BAND * np.count_nonzero(mask) ** 0.5))
+    used = boxes.grown(boxes.around_mask(mask), 3 * band, boxes.whole(mask.shape))
+    corners = np.array([boxes.starts(used), boxes.stops(used) - 1]) + boxes.starts(box)
+    grey = blur(plane.survey(boxes.out_of(used, box), corners)[0].channels[0], 1)
+    mask = mask[used]
+    core, near = eroded(mask, band), dilated(mask, band)
+    inside, beyond = grey[core if core.any() else mask], grey[~near]
+    if not beyond.size:
+        return False
+    levels = np.median(inside), np.median(beyond)
+    depth = min(levels) - np.quantile(grey[near & ~core], _LINE_SHARE)
+    return bool(np.ptp(levels) > _STEP_OVER_LINE * depth)
 
 
 def _is_clean(plane: Picture, spot: np.ndarray) -> bool:

@@ -128,7 +128,7 @@ def edit(
     for done, (part, group) in enumerate(jobs, 1):
         stop_if(cancel)
         edited = partial(_edited_object, Plane(result, part.position), group)
-        chosen = with_boundary_near(part.picture, group.coordinates, edited, keep_clean_edges=True)
+        chosen = with_boundary_near(part.picture, group.coordinates, edited, prefer_edges=True)
         part = part._replace(picture=chosen)
         result.boundary |= dict.fromkeys(np.unique(group.ids).tolist(), part.picture.boundary)
         walls = None if locked is None else Plane(locked, part.position)
