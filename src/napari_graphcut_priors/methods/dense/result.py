@@ -26,6 +26,9 @@ THRESHOLDS = {"slice": 0.0, "sections": 0.7, "volume": 0.3}
 SMALLEST_SIDE = 3.0
 """An object is at least as large as a square, or cube, of this many working pixels a side."""
 
+SPECK = {"slice": 6, "sections": 20, "volume": 15}
+"""Separate objects are typically 38 working pixels long, so they must be this many times larger."""
+
 LEAST_SUBSTANCE, LEAST_FOREGROUND = 0.25, 0.6
 """A region with less is a thick piece of membrane, or a blemish on the background."""
 
@@ -86,7 +89,8 @@ class Hierarchy:
             roots = self._without_slivers(roots)
         sizes, substance = self._measured(roots)
         least = LEAST_FOREGROUND if self.mosaic.separate else LEAST_SUBSTANCE
-        new = (sizes >= smallest_object(layout)) & (substance >= least) & ~nodes.walls
+        smallest = smallest_object(layout) * (SPECK[layout.extent] if self.mosaic.separate else 1)
+        new = (sizes >= smallest) & (substance >= least) & ~nodes.walls
         new[roots[nodes.owned]] = False
         ids = np.zeros(count, self.dtype)
         ids[new] = np.arange(np.count_nonzero(new), dtype=self.dtype) + self.first_new_id
