@@ -161,7 +161,7 @@ class _Scene:
             owners = self.claims.rivals(label, box)
             for name, mask in self.masks.items():
                 owners[np.asarray(mask[box]) != 0] = WALL if name == "locked" else RIVAL
-            self.claims.wall_off(label, box, owners)
+            np.copyto(owners, WALL, where=self.claims.walls(label, box))
             if limit:
                 owners[~moved(np.ones(shape_of(limit), bool), limit, box)] = WALL
             return owners

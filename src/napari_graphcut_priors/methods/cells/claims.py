@@ -7,7 +7,7 @@ import numpy as np
 from ...base import boxes
 from ...base.blocks import Block, Blocks
 from ...base.boxes import Box
-from ...partition.watershed import RIVAL, WALL
+from ...partition.watershed import RIVAL
 from ..common.marks import Marks
 from ..common.result import Patch
 
@@ -19,17 +19,22 @@ class Claims:
 
     def __init__(self, marks: Marks, shape: tuple[int, ...]) -> None:
         self._blocks = Blocks(shape, (_SIDE,) * len(shape))
-        self._marks, self._patches = marks, list[Patch]()
+        self._marks = marks
         self._rows = {
             tuple((marks.coordinates[rows[0]] // _SIDE).tolist()): rows
             for rows in self._blocks.split(marks.coordinates)
         }
-        self._taken: dict[Block, list[int]] = defaultdict(list)
+        self._taken: dict[Block, np.ndarray] = {}
+        self._patches: dict[int, list[Patch]] = defaultdict(list)
 
     def take(self, patch: Patch) -> None:
+        self._patches[patch.label].append(patch)
         for block in self._blocks.touching(patch.box):
-            self._taken[block].append(len(self._patches))
-        self._patches.append(patch)
+            place = self._blocks.box(block)
+            if block not in self._taken:
+                self._taken[block] = np.zeros(boxes.shape_of(place), bool)
+            part = boxes.overlap(place, patch.box)
+            self._taken[block][boxes.within(part, place)] |= patch.within(part)
 
     def rivals(self, label: int, box: Box) -> np.ndarray:
         """RIVAL where another id is marked, and FREE elsewhere."""
@@ -37,9 +42,13 @@ class Claims:
         rows = np.concatenate([np.empty(0, np.intp), *near])
         return self._marks.where(rows[self._marks.ids[rows] != label]).mask(box) * np.uint8(RIVAL)
 
-    def wall_off(self, label: int, box: Box, owners: np.ndarray) -> None:
-        """Write WALL into an array over `box`, where another id has been outlined."""
-        near = {n for block in self._blocks.touching(box) for n in self._taken.get(block, ())}
-        for place, mask, other in map(self._patches.__getitem__, near):
-            if other != label and boxes.size_of(both := boxes.overlap(place, box)):
-                owners[boxes.within(both, box)][mask[boxes.within(both, place)] != 0] = WALL
+    def walls(self, label: int, box: Box) -> np.ndarray:
+        """Where another id has been outlined."""
+        taken = np.zeros(boxes.shape_of(box), bool)
+        for block in self._taken.keys() & self._blocks.touching(box):
+            part = boxes.overlap(place := self._blocks.box(block), box)
+            taken[boxes.within(part, box)] = self._taken[block][boxes.within(part, place)]
+        for own in self._patches[label]:  # no other id's outline overlaps them
+            if boxes.size_of(part := boxes.overlap(own.box, box)):
+                taken[boxes.within(part, box)] &= ~own.within(part)
+        return taken
