@@ -77,11 +77,11 @@ def pairs_met(rng, _):
     graph.classifier, numbers = noted, np.arange(len(graph.ids), dtype=np.int32)
     found = graph.candidates(numbers)
     found = found[(found["kind"] < Kind.MISSED) & (found["size"] > SMALLEST)]
-    matters = np.sqrt(found["size"] / np.prod(graph.mosaic.layout.steps)) ** (2 / truth.ndim)
+    matters = np.sqrt(found["size"] / np.prod(graph.mosaic.tiling.steps)) ** (2 / truth.ndim)
     kept = rng.random(len(found)) < matters / 30
     found, matters = found[kept], np.maximum(matters[kept], 30)
     table = np.zeros((len(numbers), len(np.unique(truth[truth > 0]))))
-    drawn = graph.mosaic.drawn(graph.mosaic.layout.region, numbers + 1) - 1
+    drawn = graph.mosaic.drawn(graph.mosaic.tiling.region, numbers + 1) - 1
     table[: drawn.max() + 1] = overlap_table(drawn, truth)
     same = [gain_of_joining(*(table[side].sum(0) for side in graph.part(row))) for row in found]
     return [cases(np.hstack(seen)[:, np.abs(found["odds"]).astype(int)], np.array(same), matters)]

@@ -61,7 +61,7 @@ def test_a_volume_is_divided_in_3d():
     image = np.where(truth, 190, 50) + np.random.default_rng(0).normal(0, 8, truth.shape)
     for block_size in (None, 32):
         result = gc.segment_all(image, block_size=block_size)
-        assert result.hierarchy.mosaic.layout.extent == "volume"
+        assert result.hierarchy.mosaic.tiling.extent == "volume"
         assert best_ious(truth, result.labels).min() > 0.9
 
 

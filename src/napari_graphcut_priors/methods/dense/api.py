@@ -105,18 +105,18 @@ def segment_all(
             )
         return result
     options.applied_to(cue.picture)
-    layout, outline = layout_for(picture, cue, box, options), options.outline
+    tiling, outline = layout_for(picture, cue, box, options), options.outline
     if outline == "auto":
         outline = "middle" if model is None else picture.outline
     inner = outline == "inner" and not cue.separate
     tiles = TileStore(_beside(out) if checkpoint is None else Path(checkpoint))
-    cores = [layout.core(block) for block in layout.blocks.touching()]
+    cores = [tiling.core(block) for block in tiling.blocks.touching()]
     steps = len(cores) * (1 if out is None else 2)
 
     def counted(first: int) -> Progress:
         return progress and (lambda done, _: progress(first + done, steps))
 
-    divider = Divider(cue, layout, marks, labels, False, inner)
+    divider = Divider(cue, tiling, marks, labels, False, inner)
     mosaic = mosaic_of(divider, tiles, scheduler, counted(0), cancel)
     if labels is not None and box != picture.box:
         ids = index_labels(labels).table(cancel).ids

@@ -21,8 +21,8 @@ from ...partition.watershed import WALL
 from ..common.marks import Marks, as_ids
 from .cue import Cue
 from .energy import interior_odds, interiors
-from .layout import Layout
 from .tile import Nodes, Tile
+from .tiling import Tiling
 
 _FRINGE, _FRINGE_SHARE = 2, 0.6
 """A fragment is a kept object's fringe, and no object, if it lies mostly within so many working
@@ -58,7 +58,7 @@ class Divider:
     """It holds no state, so blocks can be divided in any order and place."""
 
     cue: Cue
-    layout: Layout
+    tiling: Tiling
     marks: Marks
     labels: Any
     """None, or an array of the image's shape."""
@@ -76,7 +76,7 @@ class Divider:
         If one of them is the right one, the tile is left empty.
         """
         block, stored = job
-        inputs = self._read(self.layout.window(block))
+        inputs = self._read(self.tiling.window(block))
         digest = "" if stored is None else self._digest(inputs)
         return digest, b"" if digest in (stored or ()) else self._tile(
             block, inputs, cancel
@@ -95,7 +95,7 @@ class Divider:
             self.cue.picture.network,
             replace(self.cue.picture, array=None, network=None),
         )
-        job = version("napari-graphcut-priors"), replace(self.cue, picture=bare), self.layout
+        job = version("napari-graphcut-priors"), replace(self.cue, picture=bare), self.tiling
         digest = hashlib.sha256(repr((job, self.inner)).encode())
         for weights in network.halved() if network else ():
             digest.update(weights.tobytes())
@@ -106,8 +106,8 @@ class Divider:
         return digest.hexdigest()[:16]
 
     def _tile(self, block: Block, inputs: _Inputs, cancel: Cancel) -> Tile:
-        layout, window = self.layout, self.layout.window(block)
-        planes = map(inputs.slice, range(inputs.picture.shape[0])) if layout.by_plane else [inputs]
+        tiling, window = self.tiling, self.tiling.window(block)
+        planes = map(inputs.slice, range(inputs.picture.shape[0])) if tiling.by_plane else [inputs]
         parts: list[_Divided] = []
         labels, borders, between, count, before = [], [], [], 0, None
         for plane in planes:
@@ -115,7 +115,7 @@ class Divider:
             part = self._divided(plane, cancel)
             labels.append(part.fragments.labels + np.int32(count))
             borders.append(part.fragments.borders.offset(count))
-            if before is not None and layout.extent == "sections":
+            if before is not None and tiling.extent == "sections":
                 first = count - len(before.profile_of)
                 found = overlaps(before, part.section, alignment(before, part.section))
                 between.append(links(found).offset((first, count)))
@@ -123,11 +123,11 @@ class Divider:
             parts.append(part._replace(section=None))  # type: ignore[arg-type]
 
         def stacked(arrays: list[Any]) -> np.ndarray:
-            return np.stack(arrays) if layout.by_plane else arrays[0]
+            return np.stack(arrays) if tiling.by_plane else arrays[0]
 
         grid = stacked(labels)
         steps = np.divide(boxes.shape_of(window), grid.shape)
-        core, shared = (boxes.within(b, window) for b in (layout.core(block), layout.shared(block)))
+        core, shared = (boxes.within(b, window) for b in (tiling.core(block), tiling.shared(block)))
         kept = boxes.between(boxes.starts(shared) // steps, np.ceil(boxes.stops(shared) / steps))
         counted = boxes.between(
             *(np.rint(end(core) / steps) for end in (boxes.starts, boxes.stops))

@@ -16,10 +16,10 @@ from ...image.picture import Picture
 from ...partition.linkage import Edges, all_edges, grouped_pairs
 from .cue import Cue
 from .divider import Divider
-from .layout import Extent, Layout
 from .settings import BlockSettings
 from .store import TileStore
 from .tile import Nodes, Tile
+from .tiling import Extent, Tiling
 
 CERTAIN = 8.0
 """The log odds of a fragment that two blocks both show. No other edge has as much."""
@@ -38,7 +38,7 @@ _BLOCK_BYTES = 1.5 * 2**30
 
 @dataclass(frozen=True)
 class Mosaic:
-    layout: Layout
+    tiling: Tiling
     tiles: TileStore
     spans: dict[Block, slice]
     """The numbers of each block's fragments."""
@@ -55,7 +55,7 @@ class Mosaic:
         """All of them, weighted alike."""
         ends, odds, area = self.links
         links = Edges(ends, odds.clip(-_LINK_LIMIT, _LINK_LIMIT), _LINK_WEIGHT * area)
-        if self.layout.extent != "sections":
+        if self.tiling.extent != "sections":
             return all_edges([self.borders, links, self.seams])
         borders = self.borders._replace(odds=self.borders.odds + _BORDER_BIAS)
         edges = all_edges([borders, links, self.seams])
@@ -64,8 +64,8 @@ class Mosaic:
     def drawn(self, box: Box, values: np.ndarray) -> np.ndarray:
         """Each fragment's value over `box`, and zero beyond the region."""
         result = np.zeros(boxes.shape_of(box), values.dtype)
-        for block in self.layout.touching(box):
-            part = boxes.overlap(self.layout.core(block), box)
+        for block in self.tiling.touching(box):
+            part = boxes.overlap(self.tiling.core(block), box)
             result[boxes.within(part, box)] = self.tiles[block].drawn(
                 part, values[self.spans[block]]
             )
@@ -74,8 +74,8 @@ class Mosaic:
     def interior(self, box: Box) -> np.ndarray:
         """Where the cut put the inside of objects."""
         result = np.zeros(boxes.shape_of(box), bool)
-        for block in self.layout.touching(box):
-            core = self.layout.core(block)
+        for block in self.tiling.touching(box):
+            core = self.tiling.core(block)
             *rows, columns = boxes.within(part := boxes.overlap(core, box), core)
             bits = np.unpackbits(self.tiles[block].interior[tuple(rows)], axis=-1)
             result[boxes.within(part, box)] = bits[..., columns]
@@ -86,19 +86,19 @@ class Mosaic:
         return [blocks[n] for n in np.unique(np.searchsorted(stops, fragments, "right"))]
 
     def fragment_at(self, point: np.ndarray) -> int | None:
-        for block in self.layout.touching(box := boxes.around(point[None])):
+        for block in self.tiling.touching(box := boxes.around(point[None])):
             return self.spans[block].start + self.tiles[block].nearest(box).item()
         return None
 
 
-def layout_for(picture: Picture, cue: Cue, region: Box, settings: BlockSettings) -> Layout:
+def layout_for(picture: Picture, cue: Cue, region: Box, settings: BlockSettings) -> Tiling:
     extent: Extent = "slice"
     if len(region) == 3:
         deep = cue.is_volume and region[0].stop - region[0].start > 1
         extent = settings.extent if settings.extent != "auto" else "volume" if deep else "sections"
     spacing = np.array(picture.spacing)
     finest = spacing.min() if extent == "volume" else spacing[-2:].min()
-    return Layout.of(extent, region, picture.box, cue.step * finest / spacing, settings.block_size)
+    return Tiling.of(extent, region, picture.box, cue.step * finest / spacing, settings.block_size)
 
 
 def read_region(region: Any, shape: tuple[int, ...]) -> Box:
@@ -121,8 +121,8 @@ def mosaic_of(
     divider: Divider, tiles: TileStore, scheduler: str | None, progress: Progress, cancel: Cancel
 ) -> Mosaic:
     """Divide every block, and join them. `progress` counts blocks."""
-    layout = divider.layout
-    blocks = list(layout.blocks.touching())
+    tiling = divider.tiling
+    blocks = list(tiling.blocks.touching())
     spans: dict[Block, slice] = {}
     nodes, borders, links, seams, count, largest = [], [], [], [], 0, 0
     divide = partial(divider.divide, cancel=None if scheduler else cancel)
@@ -137,8 +137,8 @@ def mosaic_of(
                 nodes.append(tile.nodes)
                 borders.append(tile.borders.offset(count))
                 links.append(tile.links.offset(count))
-                for other in layout.earlier_neighbours(block):
-                    both = boxes.overlap(layout.shared(other), layout.shared(block))
+                for other in tiling.earlier_neighbours(block):
+                    both = boxes.overlap(tiling.shared(other), tiling.shared(block))
                     seam = _seam(tiles[other], tile, both)
                     seams.append(seam.offset((spans[other].start, count)))
                 count, largest = spans[block].stop, max(largest, int(tile.largest_kept))
@@ -147,7 +147,7 @@ def mosaic_of(
                 stop_if(cancel)
     joined = Nodes._make(map(np.concatenate, zip(*nodes, strict=True)))
     edges = all_edges(borders), all_edges(links), all_edges(seams)
-    return Mosaic(layout, tiles, spans, joined, *edges, largest, divider.cue.separate)
+    return Mosaic(tiling, tiles, spans, joined, *edges, largest, divider.cue.separate)
 
 
 def _local_round(blocks: int) -> int:

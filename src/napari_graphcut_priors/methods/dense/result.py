@@ -16,9 +16,9 @@ from ...partition.fragments import HOPELESS
 from ...partition.linkage import Dendrogram, Edges, average_linkage
 from ..common.marks import Marks, as_ids
 from ..common.result import Result
-from .layout import Layout
 from .mosaic import Mosaic
 from .settings import DenseSettings
+from .tiling import Tiling
 
 THRESHOLDS = {"slice": 0.0, "sections": 0.7, "volume": 0.3}
 """The log odds down to which fragments are merged, at a `reach` of zero."""
@@ -39,9 +39,9 @@ _ABSORBING_ROUNDS = 2
 _MEMBRANE_REACH = 2.0  # from an outline to the inner flank, at most, in working pixels
 
 
-def smallest_object(layout: Layout) -> float:
+def smallest_object(tiling: Tiling) -> float:
     """In the image's pixels."""
-    return SMALLEST_SIDE ** (3 if layout.extent == "volume" else 2) * math.prod(layout.steps)
+    return SMALLEST_SIDE ** (3 if tiling.extent == "volume" else 2) * math.prod(tiling.steps)
 
 
 class Objects(NamedTuple):
@@ -82,14 +82,14 @@ class Hierarchy:
         return np.dtype(np.uint32 if largest < 2**32 else np.uint64)
 
     def objects(self, reach: float) -> Objects:
-        nodes, layout = self.mosaic.nodes, self.mosaic.layout
-        threshold = THRESHOLDS[layout.extent] - reach
+        nodes, tiling = self.mosaic.nodes, self.mosaic.tiling
+        threshold = THRESHOLDS[tiling.extent] - reach
         roots, count = self._dendrogram.cut(threshold), len(nodes.sizes)
         for _ in range(0 if self.mosaic.separate else _ABSORBING_ROUNDS):
             roots = self._without_slivers(roots)
         sizes, substance = self._measured(roots)
         least = LEAST_FOREGROUND if self.mosaic.separate else LEAST_SUBSTANCE
-        smallest = smallest_object(layout) * (SPECK[layout.extent] if self.mosaic.separate else 1)
+        smallest = smallest_object(tiling) * (SPECK[tiling.extent] if self.mosaic.separate else 1)
         new = (sizes >= smallest) & (substance >= least) & ~nodes.walls
         new[roots[nodes.owned]] = False
         ids = np.zeros(count, self.dtype)
@@ -112,7 +112,7 @@ class Hierarchy:
     def _without_slivers(self, roots: np.ndarray) -> np.ndarray:
         """Where cells tile the image, a scrap of membrane goes to its likeliest neighbour."""
         sizes, substance = self._measured(roots)
-        sliver = sizes * substance < SLIVER * smallest_object(self.mosaic.layout)
+        sliver = sizes * substance < SLIVER * smallest_object(self.mosaic.tiling)
         sliver |= substance < LEAST_SUBSTANCE
         sliver[roots[self.mosaic.nodes.owned]] = False
         edges = self._edges.where(sliver[roots[self._edges.ends]].any(axis=1)).between(roots)
@@ -161,9 +161,9 @@ class Drawing:
     def _within_membranes(self, box: Box) -> np.ndarray:
         """Without the membranes between objects. Those of organelles stay."""
         mosaic = self.hierarchy.mosaic
-        reach = int(np.ceil(_MEMBRANE_REACH * max(mosaic.layout.steps[-2:])))
+        reach = int(np.ceil(_MEMBRANE_REACH * max(mosaic.tiling.steps[-2:])))
         margin = np.array([0, reach + 1, reach + 1])[-len(box) :]
-        wider = boxes.grown(box, margin, boxes.union(box, mosaic.layout.region))
+        wider = boxes.grown(box, margin, boxes.union(box, mosaic.tiling.region))
         labels = mosaic.drawn(wider, self.ids)
         for plane, inside in _planes(labels, mosaic.interior(wider)):
             outlines = np.zeros(plane.shape, bool)

@@ -89,8 +89,8 @@ def review(
         if (cue := find_cue(picture, box, options.given(pixel_size))) is None:
             return None
         options.applied_to(cue.picture)
-        layout = layout_for(picture, cue, box, options)
-        divider = Divider(cue, layout, unmarked, edited.snapshot(), True, False)
+        tiling = layout_for(picture, cue, box, options)
+        divider = Divider(cue, tiling, unmarked, edited.snapshot(), True, False)
         mosaic = mosaic_of(divider, TileStore(None), scheduler, progress, cancel)
         return ObjectGraph(mosaic)
 

@@ -51,7 +51,7 @@ class Evidence(NamedTuple):
         agreement = sum(np.equal(*tree.cut(level)[edges.ends].T) for level in _AGREEMENT_LEVELS)
         counts = [len(part.odds) for part in (mosaic.borders, mosaic.links, mosaic.seams)]
         is_link, odds = np.repeat([0, 1, 0], counts), edges.odds.clip(-_LIMIT, _LIMIT)
-        extent = mosaic.layout.extent
+        extent = mosaic.tiling.extent
         clusters = tree.cut(THRESHOLDS[extent])
         return cls(is_link, odds, edges.weights, np.asarray(agreement), clusters, extent)
 

@@ -62,13 +62,13 @@ class ObjectGraph:
     def __init__(self, mosaic: Mosaic, classifier: PairClassifier = shipped_pairs) -> None:
         self.mosaic, self.classifier = mosaic, classifier
         self.edges, self.evidence = mosaic.edges, Evidence.of(mosaic)
-        nodes, layout = mosaic.nodes, mosaic.layout
+        nodes, tiling = mosaic.nodes, mosaic.tiling
         count, self.ids = len(nodes.sizes), nodes.ids.copy()
         """Per fragment."""
         _, first, number = np.unique(self.ids, return_index=True, return_inverse=True)
         unlabelled = self.edges.where(~self.ids[self.edges.ends].any(axis=1))
-        tree = average_linkage(unlabelled, np.zeros(count, int), THRESHOLDS[layout.extent])
-        regions = tree.cut(THRESHOLDS[layout.extent])
+        tree = average_linkage(unlabelled, np.zeros(count, int), THRESHOLDS[tiling.extent])
+        regions = tree.cut(THRESHOLDS[tiling.extent])
         self.object_of = np.where(self.ids, first[number], regions).astype(np.int32)
         self._incident = Groups.by(self.edges.ends.ravel(), count)
         self._open = _on_open_sides(mosaic)
@@ -132,7 +132,7 @@ class ObjectGraph:
         found = self._paired(edges, pair_of, self.sizes[pairs], shares)
         found["kind"] = np.where(self.ids[pairs[:, 0]], Kind.FALSE_SPLIT, Kind.LOOSE_END)
         found["objects"], found["anchors"] = pairs, self._of_rank[self._largest[pairs]]
-        return found[self.sizes[pairs].min(axis=1) >= smallest_object(self.mosaic.layout)]
+        return found[self.sizes[pairs].min(axis=1) >= smallest_object(self.mosaic.tiling)]
 
     def _linkage(self, fragments: np.ndarray, edges: np.ndarray) -> tuple[Dendrogram, Edges]:
         """Of the `fragments` alone, which it numbers from 0."""
@@ -151,7 +151,7 @@ class ObjectGraph:
             np.maximum.at(largest, roots, self._by_size[fragments])
             ends = roots[own.ends]
             crossing = np.flatnonzero(ends[:, 0] != ends[:, 1])
-            wanted = (size >= smallest_object(self.mosaic.layout)) & (size != earlier)
+            wanted = (size >= smallest_object(self.mosaic.tiling)) & (size != earlier)
             wanted &= 2 * size <= self.sizes[objects]
             wanted[roots[self._open[fragments]]] = False
             earlier, sides = size, ends[crossing].ravel()
@@ -173,7 +173,7 @@ class ObjectGraph:
     ) -> np.ndarray:
         """With the odds of one object, and with the variation of information at stake."""
         found, whole = np.zeros(len(sizes), CANDIDATE), sizes.sum(axis=1, keepdims=True) + 1e-9
-        cells = sizes / np.prod(self.mosaic.layout.steps)
+        cells = sizes / np.prod(self.mosaic.tiling.steps)
         found["odds"] = self.classifier(self.evidence.features(edges, pair_of, cells, shares))
         found["size"] = (whole * entr(sizes / whole)).sum(axis=1)
         return found
@@ -193,15 +193,15 @@ class ObjectGraph:
         found["objects"], found["size"] = objects[:, None], size
         found["anchors"] = self._of_rank[self._largest[objects], None]
         unfit = np.bincount(number, (self._open | nodes.walls)[fragments]) > 0
-        return found[(size >= smallest_object(self.mosaic.layout)) & ~unfit]
+        return found[(size >= smallest_object(self.mosaic.tiling)) & ~unfit]
 
 
 def _on_open_sides(mosaic: Mosaic) -> np.ndarray:
     """Per fragment: whether it lies where the region ends, but the image goes on."""
-    region, limits = mosaic.layout.region, mosaic.layout.limits
+    region, limits = mosaic.tiling.region, mosaic.tiling.limits
     numbers = np.arange(len(mosaic.nodes.sizes) + 1, dtype=np.int32)
     touched = np.zeros(len(numbers), bool)
-    for axis in range(mosaic.layout.extent == "slice" and len(region) == 3, len(region)):
+    for axis in range(mosaic.tiling.extent == "slice" and len(region) == 3, len(region)):
         for end, inset in ((boxes.starts, 0), (boxes.stops, 1)):
             if (at := end(region)[axis]) != end(limits)[axis]:
                 side = (*region[:axis], slice(at - inset, at - inset + 1), *region[axis + 1 :])

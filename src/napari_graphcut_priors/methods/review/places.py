@@ -19,7 +19,7 @@ def point_in(mosaic: Mosaic, fragment: int) -> tuple[int, ...]:
     mask = tile.labels[box] == fragment - span.start
     for _ in range(_DEPTH):
         deeper = (
-            np.array([eroded(plane) for plane in mask]) if mosaic.layout.by_plane else eroded(mask)
+            np.array([eroded(plane) for plane in mask]) if mosaic.tiling.by_plane else eroded(mask)
         )
         mask = deeper if deeper.any() else mask
     return _pixel(mosaic, tile, boxes.starts(box) + _most_central(mask))
@@ -35,7 +35,7 @@ def meeting_place(
     edges = edges.where(sides[edges.ends].sum(axis=1) == 3)
     if not len(edges.odds):
         largest = first[mosaic.nodes.sizes[first].argmax()]
-        return point_in(mosaic, largest), 0 if len(mosaic.layout.region) == 3 else None
+        return point_in(mosaic, largest), 0 if len(mosaic.tiling.region) == 3 else None
     ends = edges.ends[np.argmax(edges.odds + np.log(edges.weights))]
     fragment = ends[mosaic.nodes.sizes[ends].argmin()]
     tile, span, box = _located(mosaic, fragment)
@@ -48,7 +48,7 @@ def meeting_place(
     shown = sides[span][tile.labels[view]]
     planes = [shown.take(at, axis) for axis, at in enumerate(cell - boxes.starts(view))]
     clarity = [np.bincount(plane.ravel(), minlength=3)[1:].min() for plane in planes]
-    in_section = mosaic.layout.by_plane and clarity[0] > 0  # other planes are far coarser
+    in_section = mosaic.tiling.by_plane and clarity[0] > 0  # other planes are far coarser
     return _pixel(mosaic, tile, cell), 0 if in_section else int(np.argmax(clarity))
 
 
@@ -60,7 +60,7 @@ def extent_of(mosaic: Mosaic, fragments: np.ndarray) -> list[Box]:
         tile = mosaic.tiles[block]
         cells = boxes.around_mask(chosen[mosaic.spans[block]][tile.labels])
         ends = tile.in_image(boxes.starts(cells) - 2), tile.in_image(boxes.stops(cells) + 1) + 1
-        found.append(boxes.overlap(boxes.between(*ends), mosaic.layout.core(block)))
+        found.append(boxes.overlap(boxes.between(*ends), mosaic.tiling.core(block)))
     return [box for box in found if boxes.size_of(box)]
 
 
@@ -79,5 +79,5 @@ def _most_central(mask: np.ndarray) -> np.ndarray:
 
 
 def _pixel(mosaic: Mosaic, tile: Tile, cell: np.ndarray) -> tuple[int, ...]:
-    region = mosaic.layout.region
+    region = mosaic.tiling.region
     return tuple(tile.in_image(cell).clip(boxes.starts(region), boxes.stops(region) - 1).tolist())

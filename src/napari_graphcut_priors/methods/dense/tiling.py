@@ -20,7 +20,7 @@ _MOST_PIXELS = 2**26
 
 
 @dataclass(frozen=True)
-class Layout:
+class Tiling:
     extent: Extent
     region: Box
     limits: Box
@@ -33,7 +33,7 @@ class Layout:
     @classmethod
     def of(
         cls, extent: Extent, region: Box, limits: Box, steps: np.ndarray, longest: int | None
-    ) -> "Layout":
+    ) -> "Tiling":
         shape, ndim = np.array(boxes.shape_of(region)), 3 if extent == "volume" else 2
         sides, steps = _SIDE[ndim] * steps, steps.copy()
         if len(shape) > ndim:
