@@ -8,6 +8,14 @@ from napari_graphcut_priors.cli.commands import demo
 why_no_window = cache(demo.why_no_window)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Windows on one display take the mouse from each other, so one worker opens them all."""
+    for item in items:
+        if "window" in item.fixturenames or item.path.parent.name == "widgets":
+            item.add_marker(pytest.mark.xdist_group("window"))
+
+
 @pytest.fixture(autouse=True)
 def private_autosaves(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("GRAPHCUT_PRIORS_AUTOSAVE", str(tmp_path_factory.mktemp("autosave")))

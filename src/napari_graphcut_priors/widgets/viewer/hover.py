@@ -85,7 +85,11 @@ class Hover(QObject):
 
     def _look(self) -> None:
         workspace = self.workspace
-        if workspace is None or not self._pointing or not _is_idle(workspace):
+        if workspace is None or not self._pointing:
+            return
+        if not workspace.ready.done():  # compiling ends with no signal
+            self._rested.start()
+        if not _is_idle(workspace):
             return
         doc, layer, position = workspace.document, workspace.canvas.layer, workspace.shown_plane
         point = np.rint(to_data(workspace.viewer, layer, workspace.viewer.cursor.position))
