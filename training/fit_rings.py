@@ -1,4 +1,4 @@
-"""Train the two networks of `cues/rings.py`, on generated images only.
+"""Train the two networks of `cues/layers/rings.py`, on generated images only.
 
 python training/fit_rings.py sheaths
 python training/fit_rings.py wall --images 8000 --steps 3000
@@ -11,7 +11,7 @@ import numpy as np
 from descent import arguments, descend
 from generators import rings
 
-from napari_graphcut_priors.cues.rings import sheath_inputs, wall_inputs
+from napari_graphcut_priors.cues.layers.rings import sheath_inputs, wall_inputs
 from napari_graphcut_priors.models.losses import class_entropy
 from napari_graphcut_priors.models.network import UNet
 

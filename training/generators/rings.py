@@ -7,7 +7,7 @@ one hollow organ or vessel, among tissues of which some look like its wall.
 import numpy as np
 from scipy import ndimage as ndi
 
-from napari_graphcut_priors.cues.rings import WALL_RADIUS
+from napari_graphcut_priors.cues.layers.rings import WALL_RADIUS
 from napari_graphcut_priors.image.filters import blur
 from napari_graphcut_priors.models.views import SIDE
 

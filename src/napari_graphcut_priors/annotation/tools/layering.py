@@ -11,7 +11,7 @@ import numpy as np
 from ...base import boxes
 from ...base.memory import SMALLER, require
 from ...base.planes import Plane, Position, free_axes
-from ...cues.layout import stacking_axis
+from ...cues.layers.layout import stacking_axis
 from ...methods.common.marks import Marks
 from ...methods.common.result import Optimum, Patch
 from ...methods.edit.nested import edit_nested

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...cues.layout import stacking_of
+from ...cues.layers.layout import stacking_of
 from ...image.geometry import Geometry
 from ...image.units import power
 from ..groups import Groups, image_means

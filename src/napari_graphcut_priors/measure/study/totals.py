@@ -8,8 +8,8 @@ from typing import Any, Literal
 import numpy as np
 from scipy import ndimage as ndi
 
-from ...cues import strata
-from ...cues.layout import stacking_of
+from ...cues.layers import strata
+from ...cues.layers.layout import stacking_of
 from ...image.filters import blur
 from ...image.geometry import Geometry
 from ..inputs import Spacing, Table, calibration, read_ids, read_labels, table

@@ -12,8 +12,8 @@ from scipy import ndimage as ndi
 from ...base import boxes
 from ...base.boxes import Box
 from ...base.masks import eroded, rim
-from ...cues.choice import CONVINCING, Glance
-from ...cues.prompted import Proposal
+from ...cues.objects.choice import CONVINCING, Glance
+from ...cues.objects.prompted import Proposal
 from ...image.grids import coarse_shape, on_grid, sampled
 from ...partition.cell import Cell
 

@@ -11,7 +11,7 @@ from ...base.boxes import Box
 from ...base.planes import Plane, Position, free_axes, lift
 from ...cues.flux import divergence, flux
 from ...cues.membranes import PIXEL, Appearance
-from ...cues.prompted import MOST_ODDS, Proposal
+from ...cues.objects.prompted import MOST_ODDS, Proposal
 from ...image.filters import blur, resize
 from ...image.grids import pixels_under
 from ...image.picture import Picture

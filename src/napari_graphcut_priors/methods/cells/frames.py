@@ -8,7 +8,7 @@ import numpy as np
 from ...base import boxes
 from ...base.boxes import Box
 from ...base.planes import Position, lift_points, position_of
-from ...cues.choice import Glance
+from ...cues.objects.choice import Glance
 from ...image.picture import Picture
 from ...models.views import Prompts
 from ..common.marks import Marks, as_ids

@@ -12,10 +12,10 @@ from ...base.control import Cancel
 from ...base.masks import rim
 from ...base.parallel import unlocked_property
 from ...base.planes import lift, position_of
-from ...cues.choice import CONVINCING, Glance, drawn_plane, with_boundary_near
 from ...cues.membranes import WIDTHS_PER_OBJECT, Appearance, estimate
-from ...cues.prompted import Proposal
-from ...cues.prompted_volume import proposals_through
+from ...cues.objects.choice import CONVINCING, Glance, drawn_plane, with_boundary_near
+from ...cues.objects.prompted import Proposal
+from ...cues.objects.prompted_volume import proposals_through
 from ...image.picture import Boundary, Picture
 from ...mincut import Offset, neighbourhood
 from ...models.views import Prompts

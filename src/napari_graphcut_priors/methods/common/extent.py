@@ -6,8 +6,8 @@ import numpy as np
 
 from ...base.planes import Position, lift_points
 from ...base.spacing import is_very_uneven
-from ...cues.choice import with_boundary_near
 from ...cues.membranes import estimate
+from ...cues.objects.choice import with_boundary_near
 from ...cues.sections import is_volume
 from ...image.picture import Picture
 from .marks import Marks, on_plane

@@ -8,7 +8,6 @@ import numpy as np
 from ...base import boxes
 from ...base.boxes import Box
 from ...base.control import Cancel
-from ...cues.choice import with_boundary_throughout
 from ...cues.membranes import (
     PIXEL,
     Appearance,
@@ -17,6 +16,7 @@ from ...cues.membranes import (
     estimate,
     membranes_and_fields,
 )
+from ...cues.objects.choice import with_boundary_throughout
 from ...cues.scale import membrane_width
 from ...cues.sections import is_volume
 from ...image.picture import Picture

@@ -13,8 +13,8 @@ from ...base.control import Cancel, Progress, stop_if
 from ...base.masks import among, dilated, parts_touching
 from ...base.memory import require
 from ...base.planes import Plane
-from ...cues.choice import with_boundary_near
 from ...cues.membranes import Appearance, estimate
+from ...cues.objects.choice import with_boundary_near
 from ...image.picture import Boundary, Picture
 from ...mincut import Sites, neighbourhood
 from ...models.object_model import ObjectModel

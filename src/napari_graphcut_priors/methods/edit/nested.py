@@ -13,7 +13,7 @@ from ...base.control import Cancel, stop_if
 from ...base.masks import dilated
 from ...cues.density import Density
 from ...cues.geodesic import geodesic
-from ...cues.layout import falls
+from ...cues.layers.layout import falls
 from ...image.filters import blur, gradient_magnitude
 from ...image.windows import GrowingWindow
 from ...mincut.links import Contradiction

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ...cues import features, layout
+from ...cues import features
+from ...cues.layers import layout
 from .scene import Scene
 
 _CONFUSED = 0.15

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...base import boxes
 from ...base.planes import Plane, Position, position_of
-from ...cues import layout
+from ...cues.layers import layout
 from ...image.picture import Picture
 from ...mincut.links import check_memory
 from ..common.inputs import as_array, read_picture

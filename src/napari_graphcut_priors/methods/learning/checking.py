@@ -8,8 +8,8 @@ from scipy import ndimage as ndi
 
 from ...base import boxes
 from ...base.control import Cancel
-from ...cues.choice import Glance
 from ...cues.membranes import estimate
+from ...cues.objects.choice import Glance
 from ...models.object_model import Lessons, ObjectModel, untaught_network
 from ...models.views import KINDS, Prompts
 from ..cells.api import segment_em

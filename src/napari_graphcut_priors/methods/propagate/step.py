@@ -10,7 +10,6 @@ from ...base.boxes import Box
 from ...base.control import Cancel
 from ...base.masks import dilated, eroded
 from ...base.planes import Plane, Position, position_of
-from ...cues.choice import with_boundary_near
 from ...cues.membranes import (
     PIXEL,
     THINNEST,
@@ -19,6 +18,7 @@ from ...cues.membranes import (
     estimate,
     membranes,
 )
+from ...cues.objects.choice import with_boundary_near
 from ...cues.registration import Motion, motion, texture
 from ...image.filters import resize
 from ...image.grids import grid_shape

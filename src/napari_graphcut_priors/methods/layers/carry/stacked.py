@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ....base.control import Cancel
-from ....cues import strata
+from ....cues.layers import strata
 from ....optimize.surfaces import heights_of
 from ..scene import LayerCut, Scene
 from ..stacked.problem import StackedProblem

@@ -11,8 +11,8 @@ from scipy import ndimage as ndi
 from ....base import boxes
 from ....base.control import Cancel, Progress, stop_if
 from ....base.planes import Plane, position_of
-from ....cues import strata
-from ....cues.layout import falls, in_order, stacking_of
+from ....cues.layers import strata
+from ....cues.layers.layout import falls, in_order, stacking_of
 from ....image.filters import resize
 from ....models.losses import class_entropy
 from ....models.network import UNet

@@ -7,7 +7,7 @@ from scipy import ndimage as ndi
 
 from ....base.control import Cancel
 from ....base.masks import dilated
-from ....cues import strata
+from ....cues.layers import strata
 from ....optimize.surfaces import cheapest_heights, heights_of, labels_below
 from .model import LayersModel, network_inputs
 

@@ -7,7 +7,7 @@ import numpy as np
 from ....base import boxes
 from ....base.control import Cancel, Progress, stop_if
 from ....base.planes import Position, position_of
-from ....cues import strata
+from ....cues.layers import strata
 from ....image.filters import blur, resize
 from ...common.marks import Marks, on_plane
 from ...common.result import Result

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import ndimage as ndi
 
 from ....base.control import Cancel, stop_if
-from ....cues import layout
 from ....cues.density import Density
+from ....cues.layers import layout
 from ....cues.nearness import log_distances
 from ....image.filters import blur
 from ....image.noise import noise_level

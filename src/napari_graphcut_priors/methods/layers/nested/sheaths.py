@@ -5,9 +5,9 @@ from scipy import ndimage as ndi
 
 from ....base import boxes
 from ....base.masks import dilated
-from ....cues import rings
 from ....cues.density import Density
 from ....cues.geodesic import geodesic
+from ....cues.layers import rings
 from ....image.filters import blur
 from ..feature_choice import confusion, error_rate
 from ..scene import Scene

@@ -6,8 +6,8 @@ from scipy import ndimage as ndi
 from ....base import boxes
 from ....base.boxes import Box
 from ....base.masks import eroded
-from ....cues import rings
-from ....cues.rings import Ring
+from ....cues.layers import rings
+from ....cues.layers.rings import Ring
 from ....image.filters import blur
 from ....optimize.nested import membership
 from ..scene import Scene

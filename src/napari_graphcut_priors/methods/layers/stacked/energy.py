@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ....cues import strata
 from ....cues.density import Density
+from ....cues.layers import strata
 from ....image.filters import blur
 from ....mincut.links import Link
 from ....optimize.surfaces import Heights, SurfaceEnergy

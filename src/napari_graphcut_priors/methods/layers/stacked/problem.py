@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ....base.control import Cancel
-from ....cues import strata
+from ....cues.layers import strata
 from ....image.filters import blur
 from ....optimize.surfaces import SurfaceEnergy
 from ..feature_choice import feature_sets

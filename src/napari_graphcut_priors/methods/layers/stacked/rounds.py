@@ -9,7 +9,7 @@ import numpy as np
 from scipy import ndimage as ndi
 
 from ....base.control import Cancel
-from ....cues import strata
+from ....cues.layers import strata
 from ....mincut.links import Contradiction
 from ....optimize.surfaces import SurfaceEnergy, labels_below
 from ....priors.layered.cliques import LayerCliques

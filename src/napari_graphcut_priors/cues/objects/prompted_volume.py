@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ..base import boxes
-from ..base.boxes import Box
-from ..base.control import Cancel, stop_if
-from ..base.planes import Position, lift, position_of
-from ..image.picture import Picture
-from ..models.views import Prompts
+from ...base import boxes
+from ...base.boxes import Box
+from ...base.control import Cancel, stop_if
+from ...base.planes import Position, lift, position_of
+from ...image.picture import Picture
+from ...models.views import Prompts
 from .choice import Glance, drawn_plane
 from .prompted import Proposal, Rivals
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage as ndi
 
-from ..base.jit import kernel
-from ..image.filters import blur
+from ...base.jit import kernel
+from ...image.filters import blur
 
 _STEEPEST = 4
 """Rows per column."""

@@ -5,16 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..base import boxes
-from ..base.boxes import Box
-from ..base.masks import dilated, eroded
-from ..base.parallel import unlocked_property
-from ..base.planes import lift, position_of
-from ..image.filters import blur
-from ..image.picture import Boundary, Picture
-from ..models.network import shipped_unet
-from ..models.views import KINDS, Prompts
-from .membranes import WIDTHS_PER_OBJECT, estimate
+from ...base import boxes
+from ...base.boxes import Box
+from ...base.masks import dilated, eroded
+from ...base.parallel import unlocked_property
+from ...base.planes import lift, position_of
+from ...image.filters import blur
+from ...image.picture import Boundary, Picture
+from ...models.network import shipped_unet
+from ...models.views import KINDS, Prompts
+from ..membranes import WIDTHS_PER_OBJECT, estimate
 from .prompted import Prompter, Proposal, Rivals
 
 _EDGE, _ORGANELLE = KINDS.index("edge"), KINDS.index("organelle")

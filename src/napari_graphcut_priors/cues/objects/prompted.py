@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage as ndi
 
-from ..base import boxes
-from ..base.boxes import Box
-from ..base.masks import dilated, parts_touching
-from ..image.filters import blur, resize
-from ..image.picture import Picture, Window
-from ..models.mlp import sigmoid
-from ..models.network import UNet
-from ..models.views import (
+from ...base import boxes
+from ...base.boxes import Box
+from ...base.masks import dilated, parts_touching
+from ...image.filters import blur, resize
+from ...image.picture import Picture, Window
+from ...models.mlp import sigmoid
+from ...models.network import UNet
+from ...models.views import (
     BEST_EXTENT,
     FINEST_STEP,
     KINDS,

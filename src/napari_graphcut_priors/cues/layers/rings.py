@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage as ndi
 
-from ..base import boxes
-from ..base.boxes import Box
-from ..image.filters import blur, resize
-from ..models.losses import log_softmax
-from ..models.network import shipped_unet
-from ..models.tiles import tiled
-from ..models.views import SIDE, View, resampled, standardized
+from ...base import boxes
+from ...base.boxes import Box
+from ...image.filters import blur, resize
+from ...models.losses import log_softmax
+from ...models.network import shipped_unet
+from ...models.tiles import tiled
+from ...models.views import SIDE, View, resampled, standardized
 
 WALL_RADIUS = 20.0
 """A single ring's outer radius, in the pixels of the view that its network gets."""

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 from scipy import ndimage as ndi
 
-from .density import Density, feature_weights
+from ..density import Density, feature_weights
 
 _OUT_OF_ORDER = 0.1
 

@@ -1,0 +1,1 @@
+"""Cues for ordered layers."""

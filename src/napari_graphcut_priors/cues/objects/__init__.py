@@ -1,0 +1,1 @@
+"""What the object network makes of marks and boxes."""
