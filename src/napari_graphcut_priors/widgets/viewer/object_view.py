@@ -1,6 +1,6 @@
 """Shows which object is which: the current one, the proposals, and names on hover."""
 
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -10,16 +10,16 @@ from qtpy.QtCore import QObject
 
 from ...annotation.document.document import Document
 from ...annotation.document.state import CURRENT
-from ...annotation.tools.correction import flat, profile_of
 from ...annotation.tools.proposer import proposals
-from ...base.boxes import shape_of, size_of
+from ...base.boxes import overlap, shape_of, size_of, starts, union
 from ...base.masks import among
-from ...base.planes import Plane
+from ...base.planes import Plane, Position, extent, free_axes
 from ..controls.parts import Connections, delayed
 from .napari_layers import shown_axes, visible_box
-from .overlay import Overlay
+from .overlay import Overlay, borders
 from .workspace import Workspace
 
+_LARGEST_WHOLE = 2**21  # pixels
 _HATCH_LINES = 90
 """From the top of the view to its bottom."""
 
@@ -101,7 +101,8 @@ class ObjectView(QObject):
 
     def _draw(self) -> None:
         self._hatch()
-        workspace, profile = self.workspace, None
+        workspace = self.workspace
+        lines: list[np.ndarray] = []
         if workspace is not None:
             doc, layer, position = workspace.document, workspace.labels, workspace.shown_plane
             label = doc.get(CURRENT)
@@ -111,11 +112,24 @@ class ObjectView(QObject):
                 if layer.show_selected_label != fits:
                     layer.show_selected_label = fits
             if label and _is_in_view(workspace):
-                profile = profile_of(doc, label, position, doc.labels)
-        if profile is None:
+                lines = _outlines(doc, label, position)
+        if not lines:
             self.outline.hide()
         else:
-            self.outline.show(layer, position, *flat(profile, position)[:2])
+            self.outline.draw(layer, position, np.concatenate(lines))
+
+
+def _outlines(doc: Document, label: int, position: Position) -> list[np.ndarray]:
+    """Of an object on a plane; block by block if its pieces lie far apart."""
+    whole = extent(position, doc.shape)
+    found = [
+        overlap(box, whole) for box in doc.label_index.find(label, whole) + doc.previewed_boxes()
+    ]
+    places = [tuple(box[axis] for axis in free_axes(position)) for box in found if size_of(box)]
+    if places and size_of(around := reduce(union, places)) < _LARGEST_WHOLE:
+        places = [around]
+    plane = Plane(doc.labels, position)
+    return [borders(plane[box] == label) + starts(box) for box in places]
 
 
 def _is_in_view(workspace: Workspace) -> bool:
