@@ -211,6 +211,8 @@ def test_cliques_keep_superpixels_whole():
         assert (gc.segment_layers(truth, **arguments, stacked_along=along).labels != truth).any()
         result = gc.segment_layers(truth, **arguments, stacked_along=along, cliques=3)
         np.testing.assert_array_equal(result.labels, truth)
+    too_small = gc.segment_layers(truth, **arguments, cliques=3, clique_size=2)
+    assert (too_small.labels != truth).any()
 
 
 def test_texture_is_chosen_where_grey_values_are_alike():
