@@ -6,13 +6,16 @@ from drawings import stroke
 from tools import labels_of, tool_on
 
 import napari_graphcut_priors as gc
-from napari_graphcut_priors.annotation.document.state import ANSWERS
+from napari_graphcut_priors.annotation.document.document import Document
+from napari_graphcut_priors.annotation.document.image import Image
+from napari_graphcut_priors.annotation.document.state import ANSWERS, LAST_PROPOSED
 from napari_graphcut_priors.annotation.document.strokes import SPLIT_INK
 from napari_graphcut_priors.annotation.storage import archive
 from napari_graphcut_priors.annotation.storage.saver import Saver
 from napari_graphcut_priors.annotation.tools import proposer as module
 from napari_graphcut_priors.annotation.tools.proposer import Proposer, proposals
 from napari_graphcut_priors.annotation.tools.reviewer import Reviewer
+from napari_graphcut_priors.base.planes import position_of
 from napari_graphcut_priors.io.synthetic import em_stack
 
 STACK = em_stack((3, 128, 128), cell_size=40, organelles=False)[0]
@@ -148,3 +151,27 @@ def test_a_review_keeps_to_the_current_object_and_sees_other_repairs(flawed):
     tool.only_current = False
     tool.suggest((1, None, None))
     assert set(question_of(tool).ids) == pairs[0]
+
+
+@pytest.mark.parametrize("along", [1, 2])
+def test_the_followed_axis_may_be_any(along, tmp_path):
+    def run(axis):
+        image = Image(np.moveaxis(STACK, 0, axis), np.insert([1.0, 1.0], axis, 4))
+        tool = Proposer(Document(image))
+        tool.propose((None,) * 3, along=axis)
+        tool.set_reach(-3)
+        steps, reviewer = [labels_of(tool)], Reviewer(tool.document)
+        reviewer.suggest(position_of(axis, 1))
+        for yes in (True, False, True):
+            question = question_of(reviewer)
+            assert question.plane == position_of(axis, question.place[axis])
+            reviewer.reply(yes)
+            steps.append(labels_of(tool))
+        return np.moveaxis(steps, axis + 1, 1), tool.document
+
+    (expected, _), (found, doc) = run(0), run(along)
+    assert np.array_equal(found, expected)
+    assert not np.array_equal(found[0], found[-1])
+    Saver(doc, tmp_path).flush()
+    assert np.array_equal(gc.replay(tmp_path, doc.image.array).labels, doc.labels)
+    assert gc.load(tmp_path).get(LAST_PROPOSED).along == along

@@ -60,6 +60,8 @@ class Proposed(NamedTuple):
     corners: tuple[tuple[int, ...], tuple[int, ...]]
     first: int
     """The lowest id that its proposals may have."""
+    along: int | None = None
+    """The axis that numbers a stack's slices; by default its first."""
 
 
 SavedAnswer = tuple[str, tuple[tuple[int, ...], ...], bool, float, float]

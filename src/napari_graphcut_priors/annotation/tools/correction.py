@@ -23,6 +23,7 @@ from ...methods.propagate.sweep import pieces, united
 from ..document.document import Document
 from ..document.learnt import note_rejected, with_model
 from ..document.strokes import PlaneStrokes, Stroke
+from ..document.turn import Turn
 from .scheduler import Job
 
 S = TypeVar("S", bound=Settings)
@@ -47,10 +48,12 @@ def repair_settings(doc: Document) -> EditSettings:
     return with_shared(own, doc.settings(EMSettings)) if EMSettings in doc.state else own
 
 
-def tissue_arguments(doc: Document, position: Position) -> dict[str, Any]:
+def tissue_arguments(doc: Document, position: Position, turn: Turn) -> dict[str, Any]:
     """The image and what the user has said about its membranes, for `segment_all` and `review`."""
     tissue = with_model(doc, TissueSettings(**doc.settings(EMSettings).in_common()))
-    return doc.image.arguments(position) | {k: v for k, v in tissue.items() if k != "reach"}
+    given = doc.image.arguments(position)
+    given |= {"image": turn.array(given["image"]), "spacing": turn.each(given["spacing"])}
+    return given | {k: v for k, v in tissue.items() if k != "reach"}
 
 
 def outline_of(doc: Document, position: Position, marks: Marks | None, **arguments: Any) -> Result:

@@ -18,6 +18,7 @@ from ...methods.dense.result import DenseResult
 from ...methods.dense.settings import DenseSettings
 from ..document.document import Document
 from ..document.state import CURRENT, HIGHEST, LAST_PROPOSED, Proposed
+from ..document.turn import Turn
 from .correction import tissue_arguments
 from .editor import Editor
 from .scheduler import Job
@@ -44,15 +45,20 @@ class Proposer(Editor):
         self._cached: tuple[Proposed, dict[str, Any], Any, DenseResult] | None = None
 
     @gesture("propose")
-    def propose(self, position: Position, view: Sequence[Sequence[int]] = ()) -> None:
-        """Label the free axes of `position`; or only the objects wholly in a `view`'s corners."""
+    def propose(
+        self, position: Position, view: Sequence[Sequence[int]] = (), along: int | None = None
+    ) -> None:
+        """Label the free axes of `position`; or only the objects wholly in a `view`'s corners.
+
+        A stack's slices are numbered by the axis `along`, or else by its first.
+        """
 
         def command() -> None:
             doc = self.document
             whole = boxes.whole(Plane(doc.labels, position).shape)
             box = boxes.between(*view) if view else whole
             corners = tuple(boxes.starts(box).tolist()), tuple(boxes.stops(box).tolist())
-            self._run(Proposed(position, corners, doc.new_id), doc.settings(DenseSettings))
+            self._run(Proposed(position, corners, doc.new_id, along), doc.settings(DenseSettings))
 
         self.scheduler.queue(command, after_result=True)
 
@@ -137,7 +143,8 @@ class Proposer(Editor):
         lifted, cached = lift(region, run.position), self._reusable(run, settings)
         places = [boxes.overlap(lifted, doc.blocks.box(b)) for b in doc.blocks.touching(lifted)]
         untouched, image = proposals(doc, untouched=True), doc.image
-        arguments: dict[str, Any] = tissue_arguments(doc, run.position) | {
+        turn = Turn.of(run.position, run.along)
+        arguments: dict[str, Any] = tissue_arguments(doc, run.position, turn) | {
             "reach": settings.reach,
             "outline": doc.settings(EMSettings).in_effect().get("outline", "auto"),
             "extent": settings.extent if len(region) == 3 else "auto",
@@ -150,8 +157,8 @@ class Proposer(Editor):
             kept = doc.committed(lambda values: values * ~_replaced(values, old, run))
             result = cached or segment_all(
                 **arguments,
-                labels=Plane(kept, run.position),
-                region=region,
+                labels=turn.array(Plane(kept, run.position)),
+                region=turn.each(region),
                 progress=partial(self.report_progress, cancel),
                 cancel=cancel,
             )
@@ -215,16 +222,16 @@ def _draw(result: DenseResult, run: Proposed, places: list[Box]) -> _Drawn:
             result, [(box, np.zeros(boxes.shape_of(box), np.uint8)) for box in places], {}
         )
     first, region = result.hierarchy.first_new_id, boxes.between(*run.corners)
-    axes = free_axes(run.position)
+    axes, labels = free_axes(run.position), Turn.of(run.position, run.along).back.array(result)
 
     def numbers(box: Box) -> np.ndarray:
         """From 1 for the proposals, and 0 elsewhere."""
-        values = result[box]
+        values = labels[box]
         return np.where(values >= first, values - values.dtype.type(first - 1), 0).astype(np.intp)
 
     wanted = np.ones(max(result.object_confidence) - first + 2, bool)
     wanted[0] = False
-    if region != (whole := boxes.whole(result.shape)):
+    if region != (whole := boxes.whole(labels.shape)):
         wider = boxes.grown(region, 1, whole)
         cut = dilated(~boxes.moved(np.ones(boxes.shape_of(region), bool), region, wider))
         wanted[numbers(region)[cut[boxes.within(region, wider)]]] = False

@@ -16,6 +16,7 @@ from ...methods.review.api import Review, Suggestion, review
 from ..document.document import Document
 from ..document.gestures import Gesture
 from ..document.state import ANSWERS, SavedAnswer
+from ..document.turn import Turn
 from .correction import tissue_arguments
 from .editor import Editor
 from .learner import Learner
@@ -41,8 +42,8 @@ class Question(NamedTuple):
 class _Session:
     """A review, and how the document has changed since it began. Only jobs use the review."""
 
-    def __init__(self, position: Position, basis: Any) -> None:
-        self.position, self.basis = position, basis
+    def __init__(self, plane: Position, position: Position, turn: Turn, basis: Any) -> None:
+        self.plane, self.position, self.turn, self.basis = plane, position, turn, basis
         self.review: Review | None = None
         self.asked: Suggestion | None = None
         self.earlier = 0
@@ -77,6 +78,8 @@ class Reviewer(Editor):
     def suggest(self, plane: Position) -> None:
         """Put the best question, from the `plane` on the screen. One that is open is skipped."""
         skip = self.question is not None
+        if skip and self._session:  # the question may have turned the view
+            plane = self._session.plane
         self._show(None)
         self.scheduler.queue(lambda: self._ask(plane, skip), after_result=True)
 
@@ -88,10 +91,12 @@ class Reviewer(Editor):
         self._show(None)
         session.asked.accept() if yes else session.asked.reject()
         kind, points, _, odds, size = session.review.answers[-1]
-        lifted = lift_points(np.array(points), session.position).tolist()
+        lifted = lift_points(
+            np.array(points)[:, session.turn.back.order], session.position
+        ).tolist()
         patches = tuple(patch.packed() for patch in question.patches) if yes else ()
         self.answer((kind, tuple(map(tuple, lifted)), yes, odds, size), question.ids, patches)
-        self.scheduler.queue(lambda: self._ask(session.position, False), after_result=True)
+        self.scheduler.queue(lambda: self._ask(session.plane, False), after_result=True)
 
     @gesture("answer")
     def answer(self, answer: SavedAnswer, ids: tuple[int, ...], packed: tuple[Any, ...]) -> None:
@@ -128,11 +133,12 @@ class Reviewer(Editor):
         def compute(cancel: Callable[[], bool]) -> tuple[_Session, Question | None]:
             position = session.position if session and session.position == volume else None
             position = position or self._reviewed(plane, volume, cancel)
-            arguments = tissue_arguments(doc, position)
+            turn = Turn.of(position, doc.image.followed_axis(plane))
+            arguments = tissue_arguments(doc, position, turn)
             if len(free_axes(position)) == 3:
                 arguments["extent"] = extent_setting
-            settings = {k: v for k, v in arguments.items() if k != "image"}
-            answers = _within(saved, position)
+            settings = {k: v for k, v in arguments.items() if k != "image"} | {"turn": turn}
+            answers = _within(saved, position, turn)
             edited = bool(tools - {self.name}) and bool(changed or (session and session.edited))
             small = boxes.size_of(extent(position, doc.shape)) < _SURVEY_AGAIN_BELOW
             same = session and all(a is b for a, b in zip(session.basis, basis, strict=False))
@@ -144,14 +150,14 @@ class Reviewer(Editor):
                         question = _next(session, only)
                         if question or not edited:
                             return session, question
-            fresh = _Session(position, (*basis, settings))
+            fresh = _Session(plane, position, turn, (*basis, settings))
             fresh.cancel, fresh.earlier, fresh.highest = cancel, len(answers), doc.new_id - 1
             # A store that is passed as it is can say which of its chunks are empty.
             whole = len(free_axes(position)) == len(position)
             labels = doc.labels if whole else Plane(doc.labels, position)
             fresh.review = review(
                 **arguments,
-                labels=labels,
+                labels=turn.array(labels),
                 answers=answers,
                 progress=lambda *counts: self.report_progress(fresh.cancel, *counts),
                 cancel=lambda: fresh.cancel(),
@@ -204,9 +210,9 @@ def _only_in(log: dict[int, Gesture], other: dict[int, Gesture]) -> list[Gesture
     return [gesture for number, gesture in log.items() if other.get(number) is not gesture]
 
 
-def _within(saved: tuple[SavedAnswer, ...], position: Position) -> list[tuple[Any, ...]]:
-    """The answers about the free axes of `position`, in those axes."""
-    axes = free_axes(position)
+def _within(saved: tuple[SavedAnswer, ...], position: Position, turn: Turn) -> list[Any]:
+    """The answers about the free axes of `position`, in those axes after the turn."""
+    axes = turn.each(free_axes(position))
     return [
         (kind, [[point[axis] for axis in axes] for point in points], *rest)
         for kind, points, *rest in saved
@@ -223,26 +229,27 @@ def _caught_up(session: _Session, answers: list[Any], changed: list[Box], skip: 
         session.asked.skip()
     while len(session.review.answers) > len(answers):
         session.review.undo()
+    axes = session.turn.each(free_axes(session.position))
     for box in changed:
         if crosses(session.position, box):
-            session.review.labels_changed(tuple(box[axis] for axis in free_axes(session.position)))
+            session.review.labels_changed(tuple(box[axis] for axis in axes))
     return True
 
 
 def _next(session: _Session, only: int | None) -> Question | None:
     assert session.review is not None
-    session.review.only, position = only, session.position
+    session.review.only, position, back = only, session.position, session.turn.back
     while (asked := session.review.peek()) and not asked.patches:  # mended by other means
         asked.skip()
     session.asked = asked
     if asked is None:
         return None
-    place = tuple(lift_points(np.array([asked.place]), position)[0].tolist())
+    place = tuple(lift_points(np.array([back.each(asked.place)]), position)[0].tolist())
     plane = list(position)
     if asked.axis is not None:
-        axis = free_axes(position)[asked.axis]
+        axis = session.turn.each(free_axes(position))[asked.axis]
         plane[axis] = place[axis]
-    patches = [patch.lifted(position) for patch in asked.patches]
+    patches = [back.patch(patch).lifted(position) for patch in asked.patches]
     return Question(asked.kind, asked.ids, asked.probability, place, tuple(plane), patches)
 
 

@@ -64,7 +64,8 @@ class EverythingPage:
         plane = workspace.shown_plane
         workspace.tool_of(Tracer).learner.catch_up()
         if scope == "the stack":
-            self.tool.propose(workspace.document.image.volume_through(plane))
+            image = workspace.document.image
+            self.tool.propose(image.volume_through(plane), along=image.followed_axis(plane))
         elif len(free_axes(plane)) != 2:
             raise ValueError("Switch to the 2D view, or choose the stack.")
         elif scope == "this slice":
