@@ -5,6 +5,7 @@ from drawings import LEFT, iou, tubes, two_cells
 from driver import SHIFT, QPoint, Qt, QTest, wait
 from qtpy.QtWidgets import QPushButton
 
+import napari_graphcut_priors as gc
 from napari_graphcut_priors.io.synthetic import em_stack
 from napari_graphcut_priors.widgets.viewer.overlay import borders
 
@@ -53,6 +54,13 @@ def test_each_repair_is_one_key_and_one_step_and_the_view_follows(window):
     window.key("F", SHIFT)
     assert (viewer.dims.ndisplay, viewer.dims.current_step[0], len(viewer.layers)) == (2, 3, 3)
     assert panel.workspace.ink == 1
+
+    window.key("F", SHIFT)
+    wait(150)  # napari's next draw would crash, but for `guard_layer_removal`
+    QTest.mouseClick(viewer.window._qt_viewer.layerButtons.deleteButton, Qt.MouseButton.LeftButton)
+    window.settle()
+    wait(150)
+    assert (viewer.dims.ndisplay, [x.visible for x in viewer.layers]) == (2, [True] * 3)
 
 
 def test_fifty_objects_get_a_class_or_are_deleted_in_one_step(window):
@@ -202,3 +210,20 @@ def test_everything_is_labelled_reviewed_and_accepted_by_keys(window):
     window.key("N", SHIFT)
     assert "proposed" not in {record.status for record in doc.records.values()}
     window.until(lambda: not len(panel.view.hatching.points))
+
+
+def test_the_review_gives_the_view_back(window):
+    viewer, stack = window.viewer, em_stack((6, 96, 96), cell_size=40, organelles=False)[0]
+    labels = gc.segment_all(stack).labels
+    labels[3:][labels[3:] == labels[3, 48, 48]] = 99
+    viewer.add_image(stack)
+    viewer.add_labels(labels)
+    window.open("Objects")
+    viewer.scene.camera.zoom = 5
+    for leave in (lambda: window.click("Stop"), lambda: window.key("Y")):
+        window.key("R", SHIFT)
+        assert 0 in viewer.dims.displayed  # the cut lies between two slices
+        leave()
+        wait(20)
+        assert (viewer.dims.order, viewer.scene.camera.zoom) == ((0, 1, 2), 5)
+    assert window.labels[2, 48, 48] == window.labels[3, 48, 48]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from qtpy.QtCore import QObject
@@ -32,6 +32,12 @@ _SHARE_OF_VIEW = 0.6
 """The view zooms out until the change takes no more of it."""
 
 
+class _View(NamedTuple):
+    order: tuple[int, ...]
+    ndisplay: int
+    zoom: float
+
+
 class ReviewPage(QObject):
     """Yes and No have their keys only while there is a question: napari's images use Y too."""
 
@@ -40,6 +46,9 @@ class ReviewPage(QObject):
         self._panel: Host = panel
         self._view, self._come_forward = view, come_forward
         self._tool: Reviewer | None = None
+        self._users_view: _View | None = None
+        """As it was before the first question."""
+        self._place: tuple[int, ...] = ()
         viewer = panel.viewer
         self.change, self.staying = Overlay(viewer, "#ff3df0", 3), Overlay(viewer, "#3dff6e", 3)
         self.only = QCheckBox("Only this object")
@@ -52,7 +61,13 @@ class ReviewPage(QObject):
             replies.append(panel.button(f"{text} ({spelled(key, short=True)})", tip, reply))
             self._keys.actions[key] = panel.guarded(reply)
         tip = "Go to the most likely error, or skip to the next."
-        self.rows = [[panel.button("Next", tip, self.suggest, Key.SUGGEST), *replies], [self.only]]
+        self.rows = [
+            [panel.button("Next", tip, self.suggest, Key.SUGGEST), *replies],
+            [
+                self.only,
+                panel.button("Stop", "Leave the review, and turn the view back.", self.stop),
+            ],
+        ]
         self._later = delayed(self, 0, self._draw)
         self._always, self._of_tool = Connections(self), Connections(self)
         dims = viewer.dims.events
@@ -65,7 +80,9 @@ class ReviewPage(QObject):
         if (tool := workspace.tool_of(Reviewer)) is not self._tool:
             self.stop()
             self._tool = tool
-            self._of_tool.add((tool.asked, self._on_asked))
+            self._of_tool.add(
+                (tool.asked, self._on_asked), (tool.scheduler.busy_changed, self._on_busy)
+            )
         tool.only_current = self.only.isChecked()
         tool.suggest(workspace.shown_plane)
 
@@ -80,6 +97,7 @@ class ReviewPage(QObject):
             self._tool.dismiss()
         self._of_tool.clear()
         self._tool = None
+        self._give_view_back()
 
     @property
     def question(self) -> Question | None:
@@ -102,15 +120,37 @@ class ReviewPage(QObject):
         self._keys.bind()
         dims = workspace.viewer.dims
         shown = [axis + dims.ndim - len(question.plane) for axis in free_axes(question.plane)]
+        camera = workspace.viewer.scene.camera
+        self._users_view = own = self._users_view or _View(dims.order, dims.ndisplay, camera.zoom)
         dims.ndisplay = 2
-        if sorted(dims.displayed) != shown:
-            dims.order = (*(axis for axis in dims.order if axis not in shown), *shown)
+        if sorted(own.order[-2:]) == shown:
+            dims.order = own.order
+        else:
+            dims.order = (*(axis for axis in own.order if axis not in shown), *shown)
+        if own.ndisplay == 2:  # napari zooms out whenever the axes are rolled
+            camera.zoom = own.zoom
+        self._place = question.place
         workspace.go_to(question.place)
         if change := self._on_plane(question.patches):
             view = boxes.shape_of(visible_box(workspace.viewer, workspace.labels, clipped=False))
             if (share := max(np.divide(change.mask.shape, view))) > _SHARE_OF_VIEW:
-                workspace.viewer.scene.camera.zoom *= _SHARE_OF_VIEW / share
+                camera.zoom *= _SHARE_OF_VIEW / share
         self._panel.say("")
+
+    def _give_view_back(self) -> None:
+        """The user's axes and zoom, at the place of the last question."""
+        own, self._users_view = self._users_view, None
+        viewer, workspace = self._panel.viewer, self._panel.workspace
+        if own is None or len(own.order) != viewer.dims.ndim:
+            return
+        if (viewer.dims.order, viewer.dims.ndisplay) != own[:2]:
+            viewer.dims.order, viewer.dims.ndisplay = own[:2]
+            if workspace is not None:
+                workspace.go_to(self._place)
+        viewer.scene.camera.zoom = own.zoom
+
+    def _on_busy(self, _: bool) -> None:
+        self._outdate()
 
     def _outdate(self) -> None:
         self._later.start()
@@ -129,6 +169,8 @@ class ReviewPage(QObject):
         question, workspace = self.question, self._panel.workspace
         self.change.hide()
         self.staying.hide()
+        if question is None and self._tool is not None and not self._tool.scheduler.busy:
+            self._give_view_back()  # no next question is on its way
         if question is None or workspace is None or workspace.viewer.dims.ndisplay != 2:
             return
         plane = workspace.shown_plane

@@ -47,10 +47,11 @@ class Surfaces:
             return
         layer, self.layer = self.layer, None
         self.viewer.dims.events.ndisplay.disconnect(self._on_view)
+        self.viewer.layers.events.removed.disconnect(self._on_removed)
         layer.visible, self.viewer.dims.ndisplay = False, 2
         for hidden in self._hidden:
             hidden.visible = True
-        if layer in self.viewer.layers:  # last: napari crashes if it leaves the 3D view just after
+        if layer in self.viewer.layers:
             self.viewer.layers.remove(layer)
         camera = self.viewer.scene.camera
         camera.center, camera.zoom, self.viewer.dims.point = self._view
@@ -85,6 +86,11 @@ class Surfaces:
         camera.center = tuple((low + high)[shown] / 2)
         camera.zoom = min(self.viewer.canvas.size) / np.linalg.norm((high - low)[shown])
         self.viewer.dims.events.ndisplay.connect(self._on_view)
+        self.viewer.layers.events.removed.connect(self._on_removed)
+
+    def _on_removed(self, event: Any) -> None:
+        if event.value is self.layer:  # nothing would be left to see
+            self._on_view()
 
     def _on_view(self) -> None:
         """napari's own button leads back too, once it has finished."""
