@@ -98,6 +98,8 @@ def test_one_panel_has_the_brush_and_keys_and_the_users_own_come_back(window):
     wait(50)
     assert viewer.window._qt_window.size().width() <= 1366
     assert viewer.window._qt_window.size().height() <= 768
+    assert abs(objects.height() - regions.height()) < 10
+    assert not objects.tabs.visibleRegion().isEmpty()
     names = ["EM", "Objects", "Objects strokes", "Regions", "Regions strokes"]
     assert [layer.name for layer in viewer.layers] == names
     assert [bool(panel.footer.owner.text()) for panel in (objects, regions)] == [False, True]

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 from napari.utils.notifications import notification_manager
-from qtpy.QtCore import QObject, QSize, Qt, QTimer
-from qtpy.QtWidgets import QHBoxLayout, QLabel, QScrollArea, QSizePolicy, QVBoxLayout, QWidget
+from qtpy.QtCore import QObject, Qt, QTimer
+from qtpy.QtWidgets import QHBoxLayout, QLabel
 
 
 def plain_label() -> QLabel:
@@ -32,35 +32,6 @@ def side_by_side(*controls: Any) -> QHBoxLayout:
     for control in controls:
         row.addWidget(getattr(control, "native", control))
     return row
-
-
-class _Tall(QScrollArea):
-    """As wide as its content, and scrolling where that is too tall for the screen."""
-
-    def minimumSizeHint(self) -> Any:
-        content: Any = self.widget()
-        return QSize(content.minimumSizeHint().width() + 22, 150)
-
-    def sizeHint(self) -> Any:
-        content: Any = self.widget()
-        return QSize(self.minimumSizeHint().width(), min(content.sizeHint().height(), 560))
-
-
-def scrolling_column(panel: QWidget) -> QVBoxLayout:
-    area, content, frame = _Tall(), QWidget(), QVBoxLayout(panel)
-    column = QVBoxLayout(content)
-    area.setWidget(content)
-    area.setWidgetResizable(True)
-    area.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)  # so that nothing moves
-    area.setFrameShape(QScrollArea.Shape.NoFrame)
-    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-    frame.setContentsMargins(0, 0, 4, 0)
-    frame.setSpacing(3)
-    frame.addWidget(area, stretch=1)
-    column.setContentsMargins(2, 2, 2, 0)
-    column.setSpacing(4)
-    panel.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
-    return column
 
 
 class Connections:

@@ -25,11 +25,12 @@ from ...measure.objects import objects, with_records
 from ...measure.settings import MeasureSettings
 from ...measure.study.charts import FIBRE_MEASURES, FibreHistogram, LayerTotals
 from ...measure.survey import Survey, TooManyLayers, measurable
+from ..controls.column import scrolling_column
 from ..controls.figure_window import show_figure
 from ..controls.forms import SettingsForm
 from ..controls.image_inputs import ImageInputs
 from ..controls.layer_picker import layer_picker, place_loose_labels
-from ..controls.parts import Connections, delayed, plain_label, report, scrolling_column
+from ..controls.parts import Connections, delayed, plain_label, report
 from ..controls.plot import LinePlot, Series
 from ..controls.table import TableView
 from ..controls.table_options import TableOptions

@@ -17,19 +17,14 @@ from ...annotation.document.strokes import OBJECT_INK
 from ...annotation.tools.tool import Tool
 from ...annotation.tools.warmup import make_room, warm_up_early
 from ...methods.common.settings import Settings
+from ..controls.column import scrolling_column
 from ..controls.file_bar import FileBar
 from ..controls.footer import Footer
 from ..controls.forms import SettingsForm
 from ..controls.image_inputs import ImageInputs
 from ..controls.layer_picker import as_labels, layer_picker, place_loose_labels
 from ..controls.object_list import ListSection, ObjectList
-from ..controls.parts import (
-    Connections,
-    delayed,
-    report,
-    scrolling_column,
-    side_by_side,
-)
+from ..controls.parts import Connections, delayed, report, side_by_side
 from ..viewer.calibration import lend_geometry
 from ..viewer.canvas import INK_COLOURS
 from ..viewer.napari_layers import finest, image_of, unwrapped
@@ -83,7 +78,7 @@ class Panel(QWidget, Generic[T]):
         self._top = widgets.Container(widgets=[self.image_picker, self.labels_picker, *main])
         self._rest = widgets.Container(widgets=list(controls.values()))
         self.body = QVBoxLayout()
-        self.column = scrolling_column(self)
+        self.column = scrolling_column(self, self.inputs)
         self._top.margins = self._rest.margins = (0, 0, 0, 0)
         self.column.addWidget(self._top.native)
         self.column.addWidget(self.inputs)
