@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numba
+import numpy as np
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -22,3 +23,8 @@ def kernel(function: Callable[..., Any]) -> Any:
         return compile_(cache=True)
     except RuntimeError:  # a read-only installation and home folder leave nowhere to cache
         return compile_()
+
+
+# Kernels free and allocate megabytes per call, and fresh pages took half of a network's time. Once
+# glibc has freed a block of under 32 MB, it keeps twice that for reuse. This one is never touched.
+np.empty(30 * 2**20, np.uint8)

@@ -1,81 +1,76 @@
-"""Convolution, pooling and their gradients, for `unet.py`.
+"""Convolution, pooling and their gradients, for `network.py`.
 
 Maps are float32 of shape (images, rows + 2, columns + 2, channels), with a rim of zeros. Weights
 have shape (3, 3 × inputs, outputs), and outputs come in multiples of `LANES`.
 """
 
-from typing import Any, cast
-
 import numpy as np
-from llvmlite import binding, ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
 from ..base.jit import kernel
+from .vectors import IS_WIDE, LANES, Code, Value, address, aligned, vector_function
 
-LANES = 16
-_TILE = 8 if binding.get_host_cpu_features().get("avx512f") else 6
-"""As many running sums as the registers hold. The results do not depend on it."""
+_TILE = 8 if IS_WIDE else 6
+"""Running sums at once, each with an address of its own in a register."""
 _RUN = 256
 """Pixels per pass of the weights' gradient, so that they stay in the first cache."""
 
 
-@cast(Any, intrinsic)  # its type keeps the first parameter, which callers leave out
-def _accumulate(
-    _: Any, sums: Any, a: Any, starts: Any, a_step: Any, b: Any, b_at: Any, b_step: Any, count: Any
-) -> Any:
-    """For k < count: sums[t, :] += a[starts[t] + k a_step] × b[b_at + k b_step :][:LANES].
+def _rows(code: Code, array: Value, starts: Value, step: Value = 1) -> list[Value]:
+    return [code.at(array, code.scalar(code.at(starts, t)), step) for t in range(_TILE)]
 
-    It is written in LLVM's vectors because numba's own loops keep `sums` in memory.
-    """
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        sums, a, starts, a_step, b, b_at, b_step, count = (
-            context.make_array(kind)(context, builder, value).data
-            if isinstance(kind, types.Array)
-            else context.cast(builder, value, kind, types.intp)
-            for kind, value in zip(signature.args, values, strict=True)
-        )
-        vector, index = ir.VectorType(ir.FloatType(), LANES), cgutils.intp_t
-        multiply_add = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(vector, [vector] * 3), f"llvm.fmuladd.v{LANES}f32"
-        )
-        first_lane = ir.Constant(ir.VectorType(cgutils.int32_t, LANES), None)
+@vector_function
+def _convolve(
+    code: Code,
+    result: Value,
+    outputs: Value,
+    pixels: Value,
+    corner: Value,
+    down: Value,
+    inputs: Value,
+    taps: Value,
+    weights: Value,
+    bias: Value,
+    floor: Value,
+) -> None:
+    """`LANES` outputs of `_TILE` pixels. `corner` is the first tap of pixel 0; a row has `taps`."""
 
-        def lanes(array: Any, at: Any) -> Any:
-            return builder.bitcast(builder.gep(array, [at]), vector.as_pointer())
+    def add(row: Value, sums: list[Value]) -> list[Value]:
+        rows = _rows(code, code.at(corner, row, down), pixels, inputs)
+        own = code.at(weights, code.times(row, taps), outputs)
+        return code.plus_products(sums, rows, 1, own, outputs, taps)
 
-        stored = [lanes(sums, index(t * LANES)) for t in range(_TILE)]
-        held = [cgutils.alloca_once_value(builder, builder.load(at, align=4)) for at in stored]
-        rows = [
-            builder.gep(a, [builder.load(builder.gep(starts, [index(t)]))]) for t in range(_TILE)
-        ]
-        with cgutils.for_range(builder, count) as loop:
-            right = builder.load(
-                lanes(b, builder.add(b_at, builder.mul(loop.index, b_step))), align=4
-            )
-            for total, row in zip(held, rows, strict=True):
-                left = builder.load(builder.gep(row, [builder.mul(loop.index, a_step)]))
-                left = builder.insert_element(vector(ir.Undefined), left, index(0))
-                left = builder.shuffle_vector(left, left, first_lane)
-                builder.store(builder.call(multiply_add, [left, right, builder.load(total)]), total)
-        for total, at in zip(held, stored, strict=True):
-            builder.store(builder.load(total), at, align=4)
+    sums = code.loop(3, [code.load(bias)] * _TILE, add)
+    for at, vector in zip(_rows(code, result, pixels, outputs), sums, strict=True):
+        code.store(at, code.larger(vector, code.filled(floor)))
 
-    return types.void(sums, a, starts, a_step, b, b_at, b_step, count), generate
+
+@vector_function
+def _correlate(
+    code: Code,
+    sums: Value,
+    maps: Value,
+    starts: Value,
+    inputs: Value,
+    error: Value,
+    outputs: Value,
+    count: Value,
+) -> None:
+    """Over `count` pixels: `_TILE` taps, which begin at `starts`, times `LANES` errors."""
+    zeros, rows = [code.filled(0)] * _TILE, _rows(code, maps, starts)
+    for t, vector in enumerate(code.plus_products(zeros, rows, inputs, error, outputs, count)):
+        code.store(code.at(sums, t, LANES), vector)
 
 
 @kernel
-def _rimmed(images: int, height: int, width: int, channels: int) -> np.ndarray:
+def rimmed(images: int, height: int, width: int, channels: int) -> np.ndarray:
     """Maps with only their rim set."""
-    maps = np.empty((images, height, width * channels), np.float32)
-    for image in range(images):
-        for y in range(height):
-            line = maps[image, y]
-            for i in range(line.size if y == 0 or y == height - 1 else channels):
-                line[i] = line[line.size - 1 - i] = 0
-    return maps.reshape(images, height, width, channels)
+    size = width * channels
+    flat = aligned(images * height * size)
+    for row in range(images * height):
+        for i in range(size if (row + 1) % height < 2 else channels):
+            flat[np.uintp(row * size + i)] = flat[np.uintp((row + 1) * size - 1 - i)] = 0
+    return flat.reshape(images, height, width, channels)
 
 
 @kernel
@@ -83,31 +78,43 @@ def convolved(maps: np.ndarray, weights: np.ndarray, bias: np.ndarray, floor: fl
     """By 3 × 3 taps, and no lower than `floor`."""
     images, height, width, inputs = maps.shape
     outputs, lowest = bias.size, np.float32(floor)
-    result = _rimmed(images, height, width, outputs)
-    flat, count = result.ravel(), images * (height - 2) * (width - 2)
+    result = rimmed(images, height, width, outputs)
+    count = images * (height - 2) * (width - 2)
     pixels, n = np.empty(count + _TILE, np.intp), 0
     for image in range(images):
         for y in range(1, height - 1):
             for x in range(1, width - 1):
-                pixels[n] = (image * height + y) * width + x
+                pixels[np.uintp(n)] = (image * height + y) * width + x
                 n += 1
     for i in range(_TILE):
         pixels[count + i] = pixels[count - 1]
-    sums, starts = np.empty((_TILE, LANES), np.float32), np.empty(_TILE, np.intp)
+    corner, down = address(maps, -(width + 1) * inputs), width * inputs
     for first in range(0, count, _TILE):
         for out in range(0, outputs, LANES):
-            for t in range(_TILE):
-                for lane in range(LANES):
-                    sums[t, lane] = bias[np.uintp(out + lane)]
-            for row in range(3):
-                for t in range(_TILE):
-                    starts[t] = (pixels[np.uintp(first + t)] + (row - 1) * width - 1) * inputs
-                at = row * 3 * inputs * outputs + out
-                _accumulate(sums, maps, starts, 1, weights, at, outputs, 3 * inputs)
-            for t in range(_TILE):
-                at = pixels[np.uintp(first + t)] * outputs + out
-                for lane in range(LANES):
-                    flat[np.uintp(at + lane)] = max(sums[t, lane], lowest)
+            to, at = address(result, out), address(pixels, first)
+            own, added = address(weights, out), address(bias, out)
+            _convolve(to, outputs, at, corner, down, inputs, 3 * inputs, own, added, lowest)
+    return result
+
+
+@kernel
+def weighted(maps: np.ndarray, head: np.ndarray, bias: np.ndarray) -> np.ndarray:
+    """By one tap, as (images, outputs, rows, columns). BLAS would wake threads that then spin."""
+    images, height, width, inputs = maps.shape
+    result = np.empty((images, bias.size, height - 2, width - 2), np.float32)
+    line = np.empty((inputs, width), np.float32)
+    for image in range(images):
+        for y in range(height - 2):
+            for x in range(width - 2):
+                for c in range(inputs):
+                    line[c, x] = maps[image, y + 1, x + 1, c]
+            for out in range(bias.size):
+                for x in range(width - 2):
+                    result[image, out, y, x] = bias[out]
+                for c in range(inputs):
+                    weight = head[c, out]
+                    for x in range(width - 2):
+                        result[image, out, y, x] += weight * line[c, x]
     return result
 
 
@@ -125,10 +132,9 @@ def add_weight_gradient(maps: np.ndarray, error: np.ndarray, gradient: np.ndarra
                 for tap in range(0, taps, _TILE):
                     for t in range(_TILE):
                         starts[t] = corner + min(tap + t, taps - 1)
-                        for lane in range(LANES):
-                            sums[t, lane] = 0
-                    at = first * outputs + out
-                    _accumulate(sums, maps, starts, inputs, error, at, outputs, count)
+                    arrays = address(sums, 0), address(maps, 0), address(starts, 0)
+                    own = address(error, first * outputs + out)
+                    _correlate(*arrays, inputs, own, outputs, count)
                     for t in range(min(_TILE, taps - tap)):
                         for lane in range(LANES):
                             gradient[row, np.uintp(tap + t), np.uintp(out + lane)] += sums[t, lane]
@@ -150,7 +156,7 @@ def rectify_error(error: np.ndarray, maps: np.ndarray, bias_gradient: np.ndarray
 def pooled(maps: np.ndarray) -> np.ndarray:
     """The largest of each 2 × 2 pixels. An odd last row or column pairs with the rim."""
     images, height, width, channels = maps.shape
-    result = _rimmed(images, (height + 3) // 2, (width + 3) // 2, channels)
+    result = rimmed(images, (height + 3) // 2, (width + 3) // 2, channels)
     for image in range(images):
         for y in range(1, result.shape[1] - 1):
             upper, lower, line = maps[image, 2 * y - 1], maps[image, 2 * y], result[image, y]
@@ -180,7 +186,7 @@ def add_unpooled(error: np.ndarray, maps: np.ndarray, largest: np.ndarray, of: n
 @kernel
 def plus_upsampled(maps: np.ndarray, coarse: np.ndarray) -> np.ndarray:
     images, height, width, channels = maps.shape
-    result = _rimmed(images, height, width, channels)
+    result = rimmed(images, height, width, channels)
     for image in range(images):
         for y in range(1, height - 1):
             line, own, source = result[image, y], maps[image, y], coarse[image, (y + 1) // 2]

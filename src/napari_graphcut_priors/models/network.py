@@ -11,7 +11,8 @@ from importlib.resources import files
 
 import numpy as np
 
-from . import convolution
+from . import convolution, winograd
+from .vectors import LANES
 
 Backward = Callable[[np.ndarray, list[np.ndarray]], np.ndarray]
 """Takes the loss's gradient with respect to a result, and adds to that of each parameter."""
@@ -42,7 +43,7 @@ class UNet:
         except (IndexError, ZeroDivisionError):
             like, widths = [], []
         fits = bool(like) and [a.shape for a in arrays] == [a.shape for a in like]
-        if not fits or any(width % convolution.LANES for width in widths):
+        if not fits or any(width % LANES for width in widths):
             raise ValueError("The network's weights do not fit together.")
         if not all(np.isfinite(array).all() for array in arrays):
             raise ValueError("The network's weights are not all numbers.")
@@ -78,18 +79,17 @@ class UNet:
         maps[:, 1:-1, 1:-1] = np.moveaxis(images, 1, -1)
         maps, through_body = self._level(maps, 0, len(self.parameters) // 2 - 2, learning)
         head, bias = self.parameters[-2:]
-        features = maps.reshape(count, -1, len(head))
-        outputs = (head.T @ features.mT).reshape(count, -1, rows + 2, columns + 2)
 
         def backward(error: np.ndarray, gradients: list[np.ndarray]) -> np.ndarray:
-            rimmed = np.zeros(outputs.shape, np.float32)
+            features = maps.reshape(count, -1, len(head))
+            rimmed = np.zeros((count, bias.size, rows + 2, columns + 2), np.float32)
             rimmed[..., 1:-1, 1:-1] = error
             rimmed = rimmed.reshape(count, bias.size, -1)
             gradients[-2] += (rimmed @ features).sum(axis=0).T
             gradients[-1] += rimmed.sum(axis=(0, 2))
             return through_body((rimmed.mT @ head.T).reshape(maps.shape), gradients)
 
-        return outputs[..., 1:-1, 1:-1] + bias[:, None, None], backward
+        return convolution.weighted(maps, head, bias), backward
 
     def _level(
         self, maps: np.ndarray, first: int, last: int, learning: bool
@@ -113,7 +113,7 @@ class UNet:
         return maps, backward if learning else _forgotten
 
     def _layer(self, maps: np.ndarray, number: int, learning: bool) -> tuple[np.ndarray, Backward]:
-        result = convolution.convolved(maps, *self.parameters[2 * number : 2 * number + 2], 0.0)
+        result = self._taps[number](maps, self.parameters[2 * number + 1], 0.0)
 
         def backward(error: np.ndarray, gradients: list[np.ndarray]) -> np.ndarray:
             convolution.rectify_error(error, result, gradients[2 * number + 1])
@@ -121,15 +121,35 @@ class UNet:
             if number == 0:
                 return error
             no_bias = np.zeros(maps.shape[-1], np.float32)
-            return convolution.convolved(error, self._transposed[number], no_bias, -np.inf)
+            return self._taps[number].transposed(error, no_bias, -np.inf)
 
         return result, backward if learning else _forgotten
 
     @cached_property
-    def _transposed(self) -> list[np.ndarray]:
-        """The weights that carry an error back through each convolution."""
-        taps = (w.reshape(3, 3, -1, w.shape[-1])[::-1, ::-1].mT for w in self.parameters[:-2:2])
-        return [np.ascontiguousarray(w).reshape(3, -1, w.shape[-1]) for w in taps]
+    def _taps(self) -> list["_Taps"]:
+        return [_Taps(weights) for weights in self.parameters[:-2:2]]
+
+
+@dataclass(frozen=True, eq=False)
+class _Taps:
+    """One convolution, by whichever kernel is quicker on the maps at hand."""
+
+    weights: np.ndarray
+
+    def __call__(self, maps: np.ndarray, bias: np.ndarray, floor: float) -> np.ndarray:
+        if winograd.suits(maps):
+            return winograd.convolved(maps, self._at_points, bias, floor)
+        return convolution.convolved(maps, self.weights, bias, floor)
+
+    @cached_property
+    def _at_points(self) -> np.ndarray:
+        return winograd.at_points(self.weights)
+
+    @cached_property
+    def transposed(self) -> "_Taps":
+        """It carries an error back."""
+        taps = self.weights.reshape(3, 3, -1, self.weights.shape[-1])[::-1, ::-1].mT
+        return _Taps(np.ascontiguousarray(taps).reshape(3, -1, taps.shape[-1]))
 
 
 def _forgotten(error: np.ndarray, gradients: list[np.ndarray]) -> np.ndarray:
