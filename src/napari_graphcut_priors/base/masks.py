@@ -44,6 +44,11 @@ def parts_touching(mask: np.ndarray, marks: np.ndarray) -> np.ndarray:
     return mask if touched[1:].all() else touched[parts]
 
 
+def points_of(mask: np.ndarray) -> np.ndarray:
+    """`numpy.argwhere`, which is ten times slower on a sparse mask of several axes."""
+    return np.column_stack(np.unravel_index(np.flatnonzero(mask), mask.shape))
+
+
 def among(labels: np.ndarray, ids: np.ndarray) -> np.ndarray:
     """`numpy.isin`, without its table over the range of the ids."""
     return np.isin(labels, ids, kind="sort")

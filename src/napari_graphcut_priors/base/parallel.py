@@ -1,9 +1,12 @@
-"""Independent calls, run on dask: on this machine's threads, or on a cluster."""
+"""Independent calls, run at once: on this machine's threads, or on a dask cluster."""
 
 import itertools
+import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
-from functools import cached_property
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext, suppress
+from contextvars import copy_context
+from functools import cache, cached_property
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -26,6 +29,31 @@ def thread_count() -> int:
     from dask.system import cpu_count  # slow to import
 
     return min(cpu_count(), _MOST_THREADS)
+
+
+def side_by_side(*calls: Callable[[], Any]) -> list[Any]:
+    """Their results. A second thread takes them from the end, while this one is at the first.
+
+    It suits calls of a millisecond that are mostly kernels. None waits for a busy thread.
+    """
+    handed: dict[int, Future] = {}
+    with suppress(RuntimeError):  # once the main thread has ended, no pool takes work
+        for n in range(len(calls) - 1, 0, -1):
+            handed[n] = _second_thread(os.getpid()).submit(copy_context().run, calls[n])
+    try:
+        return [
+            call() if n not in handed or handed[n].cancel() else handed[n].result()
+            for n, call in enumerate(calls)
+        ]
+    finally:
+        for future in handed.values():
+            future.cancel()
+
+
+@cache
+def _second_thread(process: int) -> ThreadPoolExecutor:
+    """One per process, since a fork keeps no threads."""
+    return ThreadPoolExecutor(1, "graphcut-priors-second")
 
 
 @contextmanager

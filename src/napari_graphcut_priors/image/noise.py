@@ -4,6 +4,8 @@ import math
 
 import numpy as np
 
+from .filters import median
+
 _SAMPLES = 20_000
 _MEDIAN_OF_NORMAL = 0.6745
 """The median magnitude of a standard normal variable."""
@@ -21,4 +23,4 @@ def noise_level(values: np.ndarray) -> float:
     uneven = bends[bends > 0]
     if not uneven.size or uneven.size < _LEAST_UNEVEN * np.isfinite(bends).sum():
         return 0.0
-    return float(np.median(uneven)) / (_MEDIAN_OF_NORMAL * math.sqrt(6))
+    return median(uneven) / (_MEDIAN_OF_NORMAL * math.sqrt(6))

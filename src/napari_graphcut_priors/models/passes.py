@@ -2,10 +2,11 @@
 
 import itertools
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
+from ..base.parallel import side_by_side
 from ..image.filters import resize
 from ..image.grids import grid_shape
 from .line_examples import LineOutput
@@ -22,11 +23,16 @@ def line_maps(dark: np.ndarray, network: UNet) -> tuple[np.ndarray, np.ndarray |
     """The log odds of a boundary and, in 2D, the field that points to the cells' axes."""
     if dark.ndim == 3:
         return _from_three_sides(dark[None], lambda plane: tiled(network, plane)[:1])[0], None
-    outputs = tiled(network, dark[None])
-    # A second view, smaller and transposed, steadies the odds and sees more of large organelles.
-    smaller = resize(dark, grid_shape(dark.shape, _SECOND_STEP), 0.5 * _SECOND_STEP)
-    second = resize(tiled(network, smaller.T[None])[LineOutput.BOUNDARY].T, dark.shape)
+    outputs, second = side_by_side(
+        partial(tiled, network, dark[None]), partial(_second_view, dark, network)
+    )
     return (outputs[LineOutput.BOUNDARY] + second) / 2, outputs[LineOutput.INWARD :]
+
+
+def _second_view(dark: np.ndarray, network: UNet) -> np.ndarray:
+    """Smaller and transposed. It steadies the odds, and sees more of large organelles."""
+    smaller = resize(dark, grid_shape(dark.shape, _SECOND_STEP), 0.5 * _SECOND_STEP)
+    return resize(tiled(network, smaller.T[None])[LineOutput.BOUNDARY].T, dark.shape)
 
 
 def object_maps(channels: np.ndarray, network: UNet) -> np.ndarray:
@@ -40,11 +46,12 @@ def _from_three_sides(
     channels: np.ndarray, of_plane: Callable[[np.ndarray], np.ndarray]
 ) -> np.ndarray:
     """The mean of a volume's maps, made plane by plane along each axis."""
-    along = (
-        np.stack([of_plane(plane) for plane in np.moveaxis(channels, axis, 0)], axis)
-        for axis in (1, 2, 3)
-    )
-    return reduce(np.add, along) / 3
+
+    def along(axis: int) -> np.ndarray:
+        planes = np.moveaxis(channels, axis, 0)
+        return np.stack(side_by_side(*(partial(of_plane, plane) for plane in planes)), axis)
+
+    return reduce(np.add, map(along, (1, 2, 3))) / 3
 
 
 def _objects(channels: np.ndarray, network: UNet) -> np.ndarray:

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..base import boxes
 from ..base.control import Cancel, stop_if
+from .memo import outputs_of
 from .network import UNet
 
 _TILE, _OVERLAP = 512, 32  # multiples of the coarsest level's pixel, so that tiles agree
@@ -19,5 +20,5 @@ def tiled(network: UNet, inputs: np.ndarray, cancel: Cancel = None) -> np.ndarra
         stop_if(cancel)
         tile = boxes.overlap(boxes.between(first, np.add(first, _TILE)), whole)
         seen = boxes.grown(tile, _OVERLAP, whole)
-        outputs[:, *tile] = network(inputs[None, :, *seen])[0][:, *boxes.within(tile, seen)]
+        outputs[:, *tile] = outputs_of(network, inputs[:, *seen])[:, *boxes.within(tile, seen)]
     return outputs

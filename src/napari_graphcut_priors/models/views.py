@@ -82,6 +82,8 @@ class View(NamedTuple):
     def dabbed(self, coordinates: np.ndarray) -> np.ndarray:
         """1 within a pixel of the view from each of the image's `coordinates`."""
         dabs = np.zeros((SIDE + 2, SIDE + 2), np.float32)
+        if not len(coordinates):
+            return dabs[1:-1, 1:-1]
         within = coordinates[boxes.holds(self.box, coordinates)] - boxes.starts(self.box)
         y, x = ((within + 0.5) / self.steps + boxes.starts(self.place)).astype(np.intp).T
         near = np.arange(3)

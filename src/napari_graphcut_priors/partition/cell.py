@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,8 @@ import numpy as np
 from ..base import boxes
 from ..base.boxes import Box
 from ..base.control import Cancel
+from ..base.masks import points_of
+from ..base.parallel import side_by_side
 from ..cues.geodesic import geodesic
 from ..cues.membranes import PIXEL, Appearance, Membranes, membranes_and_fields
 from ..image.grids import on_grid
@@ -104,20 +107,24 @@ def rough_cell(
     foreground = fields.foreground
     if foreground is not None and foreground[on_grid(window.box, marks, shape)].mean() > -1:
         owners[foreground < 0] = WALL
-    rivals = np.column_stack(np.unravel_index(np.flatnonzero(others == RIVAL), others.shape))
+    rivals = points_of(others == RIVAL)
     owners[on_grid(boxes.whole(others.shape), rivals, shape)] = RIVAL
     owners[on_grid(window.box, marks, shape)] = OBJECT
-    labels, graph = basins(maps, owners)
-    sides = None
     if rivals.size:
-        cost = _FLAT_COST + np.square(np.maximum(maps.ridge, 0))
-        nearest = geodesic(cost, np.where(owners == WALL, FREE, owners))[1]
-        sides = (
-            np.bincount(labels.ravel(), (nearest == OBJECT).ravel()) > graph.regions[:, SIZE] / 2
-        )
+        calls = partial(_nearer_object, maps, owners), partial(basins, maps, owners)
+        nearer, (labels, graph) = side_by_side(*calls)
+        sides = np.bincount(labels.ravel(), nearer.ravel()) > graph.regions[:, SIZE] / 2
+    else:
+        (labels, graph), sides = basins(maps, owners), None
     ndim, classifier = len(shape), shipped_classifier(picture.boundary, len(shape))
     region_of, graph = merge(graph, ndim, classifier, least_odds - _MERGE_BIAS[ndim], sides, cancel)
     marked, on_rim = graph.owners == OBJECT, graph.regions[:, RIM]
     is_unbounded = marked & (on_rim > BACKGROUND_RIM * on_rim.sum())
     members, unbounded = (chosen[region_of].take(labels) for chosen in (marked, is_unbounded))
     return Cell(window, maps, members, others != FREE, unbounded, fields.inward)
+
+
+def _nearer_object(maps: Membranes, owners: np.ndarray) -> np.ndarray:
+    """The pixels that fewer membranes part from the object's marks than from a rival's."""
+    cost = _FLAT_COST + np.square(np.maximum(maps.ridge, 0))
+    return geodesic(cost, np.where(owners == WALL, FREE, owners))[1] == OBJECT

@@ -1,7 +1,8 @@
 """The object that marks or a box point to, as the object network sees it at several scales."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +10,11 @@ from scipy import ndimage as ndi
 
 from ...base import boxes
 from ...base.boxes import Box
-from ...base.masks import dilated, parts_touching
+from ...base.masks import dilated, parts_touching, points_of
+from ...base.parallel import side_by_side
 from ...image.filters import blur, resize
 from ...image.picture import Picture, Window
+from ...models.memo import outputs_of
 from ...models.mlp import sigmoid
 from ...models.network import UNet
 from ...models.views import (
@@ -127,20 +130,20 @@ class Prompter:
 
     def middle_views(self) -> list[Proposal]:
         """Two of those that `survey` starts with."""
-        return [self._centred(step) for step in self._first_steps(None)[1:3][::-1]]
+        return self._centred(self._first_steps(None)[1:3][::-1])
 
     def survey(self, length: float | None = None) -> list[Proposal]:
         """Views around the prompts, finest first. `length` is that of the object to expect."""
         if self._prompts.box is not None:
-            return [self._centred(max(self.length_of(self._core) / BEST_EXTENT, FINEST_STEP))]
+            return self._centred([max(self.length_of(self._core) / BEST_EXTENT, FINEST_STEP)])
         steps = self._first_steps(length)
-        found = [self._centred(step) for step in steps[::-1]][::-1]
+        found = self._centred(steps[::-1])[::-1]
         step = steps[-1]
         while (step := 2 * step) < self._coarsest and (
             max(p.merit for p in found) < _CONVINCING
             or (not found[-1].closed and found[-1].quality > 0.3)
         ):
-            found.append(self._centred(step))
+            found += self._centred([step])
         return found
 
     @property
@@ -154,10 +157,13 @@ class Prompter:
         steps *= 2 ** max(np.ceil(np.log2(least / steps[0])), 0)
         return steps[: max(1, np.count_nonzero(steps < self._coarsest))]
 
-    def _centred(self, step: float) -> Proposal:
-        if step not in self._views:
-            self._views[step] = self.at(boxes.centre(self._core), step)
-        return self._views[step]
+    def _centred(self, steps: Sequence[float] | np.ndarray) -> list[Proposal]:
+        centre, new = boxes.centre(self._core), [s for s in steps if s not in self._views]
+        shown = [self._shown(centre, step, self._prompts) for step in new]
+        found = self._outputs(*(inputs for _, inputs in shown))
+        for step, (view, inputs), outputs in zip(new, shown, found, strict=True):
+            self._views[step] = self._proposal(view, inputs, outputs)
+        return [self._views[step] for step in steps]
 
     def refined(self, proposal: Proposal) -> Proposal:
         """Seen again, in the middle of a view and at the best scale."""
@@ -173,33 +179,40 @@ class Prompter:
         return proposal
 
     def fitted(self, box: Box, room: float = 1.0) -> Proposal:
+        """From a view that `box` fills well, and the same turned upside down."""
         step = room * self.length_of(box) / BEST_EXTENT
         step = min(max(step, FINEST_STEP), 2 * COARSEST_STEP)
-        return self.at(boxes.centre(box), step, twice=True)
+        view, inputs = self._shown(boxes.centre(box), step, self._prompts)
+        upright, turned = self._outputs(inputs, inputs[:, ::-1, ::-1])
+        return self._proposal(view, inputs, (upright + turned[:, ::-1, ::-1]) / 2)
 
     def innermost(self, step: float) -> np.ndarray:
         """The pixel near the marks that seems deepest in some object."""
-        view, outputs, _ = self._seen(boxes.centre(self._core), step, Prompts())
+        view, inputs = self._shown(boxes.centre(self._core), step, Prompts())
+        outputs = outputs_of(self._network, inputs)[:, *view.place]
         depth = sigmoid(outputs[Output.FOREGROUND]) - blur(sigmoid(outputs[Output.BOUNDARY]), 1.5)
         return view.peak_of(depth)
 
-    def _seen(
-        self, centre: np.ndarray, step: float, prompts: Prompts, twice: bool = False
-    ) -> tuple[View, np.ndarray, np.ndarray]:
-        """The outputs and the dabs. `twice` takes the mean with the view turned upside down."""
-        window = self._holding(View.around(centre, step / self._spacing, self._limits).box)
-        view = View.around(centre, step / self._spacing, self._limits)
+    def _shown(self, centre: np.ndarray, step: float, prompts: Prompts) -> tuple[View, np.ndarray]:
+        """A view, and the network's inputs for it."""
+        limits, view = self._limits, View.around(centre, step / self._spacing, self._limits)
+        window = self._holding(view.box)
+        if self._limits != limits:
+            view = View.around(centre, step / self._spacing, self._limits)
         channels = window.channels[:, *boxes.within(view.box, window.box)]
         if self._rivals is not None and (rivals := self._rivals(view.box)).any():
-            prompts = prompts._replace(rivals=np.argwhere(rivals) + boxes.starts(view.box))
-        inputs = view.inputs(grey_first(view.shown(channels), self._network.inputs), prompts)
-        outputs = self._network(inputs[None])[0]
-        if twice:
-            outputs = (outputs + self._network(inputs[None, :, ::-1, ::-1])[0, :, ::-1, ::-1]) / 2
-        return view, outputs[:, *view.place], inputs[Input.MARKS][view.place]
+            prompts = prompts._replace(rivals=points_of(rivals) + boxes.starts(view.box))
+        return view, view.inputs(grey_first(view.shown(channels), self._network.inputs), prompts)
 
-    def at(self, centre: np.ndarray, step: float, twice: bool = False) -> Proposal:
-        view, outputs, dabs = self._seen(centre, step, prompts := self._prompts, twice)
+    def _outputs(self, *inputs: np.ndarray) -> list[np.ndarray]:
+        return side_by_side(*(partial(outputs_of, self._network, own) for own in inputs))
+
+    def _proposal(self, view: View, inputs: np.ndarray, outputs: np.ndarray) -> Proposal:
+        prompts, outputs, dabs = (
+            self._prompts,
+            outputs[:, *view.place],
+            inputs[Input.MARKS][view.place],
+        )
         odds, missed = _obeying(outputs[Output.OBJECT], dabs)
         focus = dabs > 0 if prompts.box is None else view.framed(prompts.box)[view.place] > 0
         mask = parts_touching(odds > 0, focus)

@@ -10,6 +10,7 @@ from ...base.control import Cancel, Progress, stop_if
 from ...base.planes import Plane, free_axes
 from ...image.picture import Boundary
 from ...mincut import neighbourhood
+from ...models.memo import remembering
 from ...models.object_model import ObjectModel
 from ...partition.watershed import RIVAL, WALL
 from ..common.extent import Part, clusters, parts
@@ -26,6 +27,7 @@ from .search import Search
 from .thesis import thesis_problem
 
 
+@remembering()
 def segment_em(
     image: Any,
     seeds: Any = None,

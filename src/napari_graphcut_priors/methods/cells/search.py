@@ -97,8 +97,8 @@ class Search:
 
     def _without_leak(self, picture: Picture, found: Finding) -> Finding:
         """For marks in a region's rim: a stricter region, if they lie deep in that."""
-        strict = self._by_regions(picture, _STRICTER)
-        if strict is None or not _is_cell_sized(strict):
+        strict = self._region(picture, found.look, _STRICTER)
+        if not _is_cell_sized(strict):
             return found
         box, mask = strict.problem.box, strict.outline.mask
         much_smaller = mask.sum() < found.outline.mask.sum() / _LEAK_SHARE
@@ -184,10 +184,12 @@ class Search:
             max(glance.survey, key=lambda found: found.merit * (found.area + 1) ** power)
         )
 
-    def _by_regions(self, picture: Picture, stricter: float = 0.0) -> Finding | None:
+    def _by_regions(self, picture: Picture) -> Finding | None:
+        look = estimate(picture, self.marks.coordinates, *self.settings.given(self.pixel_size))
+        return look and self._region(picture, look)
+
+    def _region(self, picture: Picture, look: Appearance, stricter: float = 0.0) -> Finding:
         points = self.marks.coordinates
-        if (look := estimate(picture, points, *self.settings.given(self.pixel_size))) is None:
-            return None
         cells: list[Cell] = []
 
         def at_reach(change: float) -> tuple[Problem, Outline]:

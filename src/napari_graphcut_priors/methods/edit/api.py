@@ -17,6 +17,7 @@ from ...cues.membranes import Appearance, estimate
 from ...cues.objects.choice import with_boundary_near
 from ...image.picture import Boundary, Picture
 from ...mincut import Sites, neighbourhood
+from ...models.memo import remembering
 from ...models.object_model import ObjectModel
 from ...optimize.expansion import PottsEnergy, expand
 from ...optimize.trust_region import descend_labels
@@ -44,6 +45,7 @@ from .nested import edit_nested
 from .split import split_large
 
 
+@remembering()
 def edit(
     image: Any,
     labels: Any,
