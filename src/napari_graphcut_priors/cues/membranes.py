@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..base import boxes
+from ..base.boxes import Box
 from ..base.memory import SMALLER, require
 from ..base.spacing import check_even
 from ..image.filters import blur, derivatives, resize
-from ..image.grids import downsampled, grid_shape, on_grid
+from ..image.grids import downsampled, grid_shape, on_grid, regridded
 from ..image.noise import noise_level
 from ..image.picture import Levels, Picture, Window
 from ..models.mlp import sigmoid
@@ -100,6 +101,14 @@ class Fields(NamedTuple):
     """For lines in 2D, by axis: the unit vector from the nearest outline to the cell's axis."""
     foreground: np.ndarray | None
     """For "texture": the log odds of lying in an object."""
+
+
+class Seen(NamedTuple):
+    """What a network found in a window."""
+
+    box: Box
+    boundary_odds: np.ndarray
+    """As in `Membranes`."""
 
 
 def estimate(
@@ -208,9 +217,19 @@ def darkness(picture: Picture, window: Window, look: Appearance) -> np.ndarray:
     return (look.cytoplasm - fine) / look.contrast
 
 
-def membranes(picture: Picture, window: Window, look: Appearance) -> Membranes:
-    """Darkness and its derivatives at three scales, and the network's boundary probability."""
-    return membranes_and_fields(picture, window, look)[0]
+def membranes(
+    picture: Picture, window: Window, look: Appearance, seen: Seen | None = None
+) -> Membranes:
+    """Darkness and its derivatives at three scales, and the network's boundary probability.
+
+    The network is not asked if it has `seen` much the same window.
+    """
+    if seen is None:
+        return membranes_and_fields(picture, window, look)[0]
+    odds = 4 * regridded(*seen, window.box, _working_shape(window, picture.spacing, look.width))
+    if picture.boundary == "texture":
+        return _of_outlines(odds)
+    return _with_derivatives(darkness(picture, window, look), look.contrast / look.ridge, odds)
 
 
 def membranes_and_fields(
@@ -220,17 +239,23 @@ def membranes_and_fields(
     _check_memory(picture, window, look)
     if picture.boundary == "texture":
         odds, foreground = _outlines(picture, window, look)
-        fine, gain, fields = blur(sigmoid(odds), FINE), 1 / _IDEAL_RIDGE, Fields(None, foreground)
-    else:
-        fine, gain = darkness(picture, window, look), look.contrast / look.ridge
-        odds, inward = line_maps(fine, picture.network or shipped_unet("lines"))
-        fields = Fields(inward, None)
+        return _of_outlines(odds), Fields(None, foreground)
+    fine = darkness(picture, window, look)
+    odds, inward = line_maps(fine, picture.network or shipped_unet("lines"))
+    return _with_derivatives(fine, look.contrast / look.ridge, odds), Fields(inward, None)
+
+
+def _of_outlines(odds: np.ndarray) -> Membranes:
+    return _with_derivatives(blur(sigmoid(odds), FINE), 1 / _IDEAL_RIDGE, odds)
+
+
+def _with_derivatives(fine: np.ndarray, gain: float, odds: np.ndarray) -> Membranes:
     middle = blur(fine, math.sqrt(MIDDLE**2 - FINE**2))
     coarse = blur(middle, math.sqrt(COARSE**2 - MIDDLE**2))
     across, along, slope = derivatives(-middle, MIDDLE)
     finest, coarsest = derivatives(-fine, FINE).across, derivatives(-coarse, COARSE).across
     ridges = (curve * gain for curve in (finest, across, coarsest, along, slope))
-    return Membranes._make([fine, middle, coarse, *ridges, sigmoid(odds), odds / 4]), fields
+    return Membranes._make([fine, middle, coarse, *ridges, sigmoid(odds), odds / 4])
 
 
 def _check_memory(picture: Picture, window: Window, look: Appearance) -> None:
@@ -240,9 +265,12 @@ def _check_memory(picture: Picture, window: Window, look: Appearance) -> None:
     require(_BYTES_PER_PIXEL * working, "Finding the membranes around this object", SMALLER)
 
 
+def _working_shape(window: Window, spacing: tuple[float, ...], width: float) -> tuple[int, ...]:
+    return grid_shape(window.channels.shape[1:], PIXEL * width / np.array(spacing))
+
+
 def _outlines(picture: Picture, window: Window, look: Appearance) -> np.ndarray:
-    steps = PIXEL * look.width / np.array(picture.spacing)
-    shown = downsampled(window.channels, grid_shape(window.channels.shape[1:], steps))
+    shown = downsampled(window.channels, _working_shape(window, picture.spacing, look.width))
     return object_maps(shown, picture.network or shipped_unet("objects"))
 
 
@@ -250,8 +278,7 @@ def _line_image(
     window: Window, spacing: tuple[float, ...], width: float, edges: bool
 ) -> np.ndarray:
     """The window on the working grid, at the fine scale, with its boundaries as dark lines."""
-    steps = PIXEL * width / np.array(spacing)
-    shape = grid_shape(window.channels.shape[1:], steps)
+    shape, steps = _working_shape(window, spacing, width), PIXEL * width / np.array(spacing)
     channels = [resize(channel, shape, FINE * steps) for channel in window.channels]
     if not edges:
         return channels[0]

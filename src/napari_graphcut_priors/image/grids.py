@@ -43,6 +43,15 @@ def sampled(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return values
 
 
+def regridded(box: Box, values: np.ndarray, into: Box, shape: tuple[int, ...]) -> np.ndarray:
+    """`values` over `box`, on a grid of `shape` over `into`, each cell taking the nearest."""
+    for axis, (old, new) in enumerate(zip(box, into, strict=True)):
+        centres = new.start + (np.arange(shape[axis]) + 0.5) * (new.stop - new.start) / shape[axis]
+        cells = (centres - old.start) * values.shape[axis] / (old.stop - old.start)
+        values = values.take(cells.astype(np.intp), axis, mode="clip")
+    return values
+
+
 def on_grid(box: Box, coordinates: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarray, ...]:
     """Where image coordinates fall on a grid of `shape` that covers `box`, as an index."""
     scaled = (coordinates - boxes.starts(box) + 0.5) * shape / boxes.shape_of(box)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..base.jit import kernel
 from ..cues.registration import Motion, motion, texture
-from ..image.filters import blur, resize
+from ..image.filters import blur, median, resize
 from ..models.mlp import log_odds, shipped_mlp
 from .linkage import Edges, grouped_pairs
 
@@ -48,10 +48,8 @@ def overlaps(before: Section, after: Section, moved: Motion) -> Overlaps:
     `moved` was measured on a grid half as fine.
     """
     shifts = 2 * resize(moved.shifts, (2, *before.dark.shape))
-    drift = np.broadcast_to(
-        np.median(shifts[:, ::4, ::4], axis=(1, 2))[:, None, None], shifts.shape
-    )
-    warped, shifted = _sources(shifts), _sources(np.ascontiguousarray(drift))
+    drift = np.stack([np.full_like(along, median(along[::4, ::4])) for along in shifts])
+    warped, shifted = _sources(shifts), _sources(drift)
 
     counts = len(before.profile_of), len(after.profile_of)
     first, second = before.regions.ravel(), after.regions.ravel() + np.int32(counts[0])

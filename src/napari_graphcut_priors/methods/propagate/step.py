@@ -1,6 +1,7 @@
 """One step of propagation: from an outline in one section to the outline in another."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,11 +10,13 @@ from ...base import boxes
 from ...base.boxes import Box
 from ...base.control import Cancel
 from ...base.masks import dilated, eroded
+from ...base.parallel import side_by_side
 from ...base.planes import Plane, Position, position_of
 from ...cues.membranes import (
     PIXEL,
     THINNEST,
     Appearance,
+    Seen,
     appearance_of,
     estimate,
     membranes,
@@ -27,7 +30,7 @@ from ...image.windows import WindowLimit
 from ...mincut import neighbourhood
 from ...partition.agglomeration import shipped_classifier
 from ...partition.cell import Cell, window_around
-from ...partition.competition import neighbours_of
+from ...partition.competition import Neighbours, neighbours_of
 from ...partition.continuation import ContinuationClassifier, PreviousSection, shipped_continuation
 from ...partition.crowding import uncrowded
 from ...priors import Flux, Regional
@@ -69,6 +72,8 @@ class Step(NamedTuple):
     """Whether a neighbour of the last outline also leads here, and so may be a branch."""
     chances: np.ndarray | None = None
     """Over the patch's box: each pixel's chance of being the object."""
+    seen: Seen | None = None
+    """Of this section, for the next step."""
 
     def chance_of(self, piece: Patch) -> float:
         assert self.chances is not None
@@ -86,6 +91,8 @@ class Move(NamedTuple):
     """What other objects hold on `target`."""
     hint: tuple[Patch, float] | None
     """What another key slice suggests for `target`, and its share in the prior."""
+    seen: Seen | None = None
+    """Of `source`."""
 
 
 class OutlineStyle(NamedTuple):
@@ -177,7 +184,7 @@ class Follower:
         return Step(guess, guess, _BRIDGED_CONFIDENCE, "ended")
 
     def _follow(self, move: Move, cancel: Cancel) -> Step:
-        source, target, last, rivals, hint = move
+        source, target, last, rivals, hint, seen = move
         width, picture = self.styles[last.label].width, self._plane(target, last.label)
         growing = window_around(picture, last.box, width, _FIRST_MARGIN)
         if self.settings.energy == "thesis":
@@ -198,14 +205,14 @@ class Follower:
             if after.window.void is not None:
                 barred |= after.window.void
 
-            maps = membranes(picture, after.window, after.look)
-            grid, earlier = maps.dark.shape, membranes(before.picture, before.window, before.look)
-            held = resize(was, grid, PIXEL * width / 2)
-            prior, dark = moved.carried(held, earlier.dark)
+            maps, (held, neighbours) = side_by_side(
+                partial(membranes, picture, after.window, after.look),
+                partial(self._neighbours, before, was, seen, moved, cancel),
+            )
+            grid, (prior, dark) = maps.dark.shape, moved.carried(held, neighbours.section.dark)
             if hint is not None:
                 prior += hint[1] * (resize(hint[0].within(box), grid, PIXEL * width) - prior)
             merging = shipped_classifier(picture.boundary, 2)
-            neighbours = neighbours_of(held, earlier, moved, merging, cancel)
             previous = PreviousSection(prior, dark, moved.correlation, neighbours)
             classifiers, least_odds = (
                 (merging, self.continuation(target, box)),
@@ -225,9 +232,19 @@ class Follower:
         if ridge > _LEAST_RIDGE and (step := self._refined(after, cell, last, target, cancel)):
             assert step.patch is not None
             chances = resize(chances, was.shape, part=boxes.within(step.patch.box, box))
-            return Step(step.patch, expected, confidence, "", step.energy, fork, chances)
+            seen = Seen(after.window.box, maps.boundary_odds)
+            return Step(step.patch, expected, confidence, "", step.energy, fork, chances, seen)
         blocked = (expected.within(box) & barred).sum() > expected.mask.sum() / 2
         return Step(None, expected, trouble="blocked" if blocked else "ended")
+
+    def _neighbours(
+        self, before: _Section, was: np.ndarray, seen: Seen | None, moved: Motion, cancel: Cancel
+    ) -> tuple[np.ndarray, Neighbours]:
+        """The last outline on the working grid, and the profiles of its section."""
+        maps = membranes(before.picture, before.window, before.look, seen)
+        held = resize(was, maps.dark.shape, PIXEL * before.look.width / 2)
+        merging = shipped_classifier(before.picture.boundary, 2)
+        return held, neighbours_of(held, maps, moved, merging, cancel)
 
     def continuation(self, z: int, box: Box) -> ContinuationClassifier:
         """The classifier of the regions in a window. Fitting puts the truth in its place."""

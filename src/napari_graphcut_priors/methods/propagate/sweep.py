@@ -14,6 +14,7 @@ from ...base.boxes import Box
 from ...base.control import Cancel, stop_if
 from ...base.memory import SMALLER, require
 from ...base.parallel import Spread
+from ...cues.membranes import Seen
 from ..common.result import Patch, Stop
 from .step import Follower, Move, Step
 
@@ -36,6 +37,7 @@ class Front(NamedTuple):
     """False for a branch that has turned back."""
     belief: float = 1.0
     """From 0 to 1: that no step since the key slice has left the cell."""
+    seen: Seen | None = None
 
 
 class Found(NamedTuple):
@@ -123,7 +125,7 @@ class Sweeper:
                 hint = met and (met.patch, met.trust / (met.trust + front.trust))
                 rivals = [found.patch for other, found in here.items() if other != label]
                 moving.append(front)
-                calls.append(Move(front.z, z, front.piece, rivals, hint))
+                calls.append(Move(front.z, z, front.piece, rivals, hint, front.seen))
         steps = _without_overlap(list(self.advance(calls)))
 
         arrivals: dict[int, list[tuple[Front, Step]]] = defaultdict(list)
@@ -161,7 +163,9 @@ class Sweeper:
                 kept, Found(united(new), confidence, trust, direction, Counter(step.energy))
             )
             if not step.trouble:
-                fronts = [Front(z, p, trust, front.from_key, belief) for p, belief in believed]
+                fronts = [
+                    Front(z, p, trust, front.from_key, belief, step.seen) for p, belief in believed
+                ]
                 self._waiting[direction][z] += fronts
                 if step.fork:
                     self._waiting[-direction][z] += [f._replace(from_key=False) for f in fronts]
