@@ -10,6 +10,7 @@ from tools import labels_of, tool_on
 import napari_graphcut_priors as gc
 from napari_graphcut_priors.annotation.document.strokes import BACKGROUND_INK, ERASER
 from napari_graphcut_priors.annotation.tools import correction
+from napari_graphcut_priors.models.network import UNet
 
 
 def after(image, *strokes):
@@ -172,3 +173,16 @@ def test_each_slice_of_an_object_has_its_own_outline():
     assert np.array_equal(
         labels_of(tracer), [after(image, stroke(LEFT)), 0 * image, after(image, stroke(RIGHT))]
     )
+
+
+def test_a_second_click_in_one_place_asks_no_network_and_gives_the_same(monkeypatch):
+    image, passes, forward = two_cells()[0], [], UNet.forward
+    monkeypatch.setattr(UNet, "forward", lambda *a, **k: passes.append(1) or forward(*a, **k))
+    tool, dab = tool_on(image), stroke(LEFT)
+    tool.paint(dab)
+    cold, count = labels_of(tool), len(passes)
+    tool.clear()
+    assert not labels_of(tool).any()
+    tool.paint(dab)
+    assert np.array_equal(labels_of(tool), cold)
+    assert len(passes) == count > 0

@@ -34,7 +34,7 @@ def network_with_biases(rng):
     return UNet([p + rng.normal(0, 0.02, p.shape).astype(np.float32) for p in parameters])
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (1, 9), (7, 2), (12, 11)])
+@pytest.mark.parametrize("shape", [(1, 1), (1, 9), (7, 2), (12, 11), (4, 30), (21, 35)])
 def test_the_kernels_agree_with_scipy(shape):
     rng = np.random.default_rng(0)
     network, images = network_with_biases(rng), rng.random((2, 3, *shape), np.float32)
@@ -42,10 +42,11 @@ def test_the_kernels_agree_with_scipy(shape):
     assert np.allclose(network(images), expected, atol=1e-4)
 
 
-def test_gradients_agree_with_finite_differences():
+@pytest.mark.parametrize("shape", [(3, 4), (9, 11)])
+def test_gradients_agree_with_finite_differences(shape):
     rng = np.random.default_rng(0)
-    network, image = network_with_biases(rng), rng.random((3, 3, 4), np.float32)
-    error = rng.normal(size=(2, 3, 4))
+    network, image = network_with_biases(rng), rng.random((3, *shape), np.float32)
+    error = rng.normal(size=(2, *shape))
     gradients = [np.zeros_like(array) for array in network.parameters]
     network.forward(image[None])[1](error[None], gradients)
     before = (in_scipy(network.parameters, image) * error).sum()

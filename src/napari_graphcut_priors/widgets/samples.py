@@ -4,6 +4,8 @@ from typing import Any
 
 import platformdirs
 
+from ..annotation.tools import tracer
+from ..annotation.warmup.compiling import warm_up_early
 from ..io.samples import downloads
 from ..io.samples.mitochondria import mitochondria_stack
 from ..io.samples.neuropil import faint_slice
@@ -21,14 +23,17 @@ _SECTIONS: dict[str, Any] = {
 
 
 def generated_em() -> list[LayerData]:
+    warm_up_early(tracer.__name__)
     return [(em_stack()[0], {"name": "Generated EM"} | _SECTIONS, "image")]
 
 
 def generated_mitochondria() -> list[LayerData]:
+    warm_up_early(tracer.__name__)
     return [(mitochondria_stack()[0], {"name": "Generated mitochondria"} | _SECTIONS, "image")]
 
 
 def generated_slice() -> list[LayerData]:
+    warm_up_early(tracer.__name__)
     in_plane = {name: values[1:] for name, values in _SECTIONS.items()}
     return [(faint_slice()[0], {"name": "Generated slice"} | in_plane, "image")]
 
@@ -42,6 +47,7 @@ def generated_study() -> list[LayerData]:
 
 
 def nerve_cord() -> list[LayerData]:
+    warm_up_early(tracer.__name__)
     image, options, kind = _layer(downloads.nerve_cord())
     classes = options | {"name": "Fly nerve cord classes", "visible": False}
     return [(image, options, kind), (downloads.nerve_cord_classes(), classes, "labels")]

@@ -15,6 +15,7 @@ from ...image.channels import Levels, Rescaled
 from ...image.geometry import SPACE, Geometry
 from ...image.pyramid import Factors, by_factors
 from ...image.tiles import TileCache, Tiled, is_worth_keeping
+from ...models.memo import Memo
 
 _SHARP = 0.5
 """The most pixels of the screen that one of a coarser level may cover."""
@@ -39,6 +40,7 @@ class Image:
     coarser: dict[Factors, Any]
     """The other levels of a multiscale image."""
     cache: TileCache
+    memo: Memo
 
     def __init__(
         self,
@@ -54,7 +56,7 @@ class Image:
         if not isinstance(geometry, Geometry):
             geometry = Geometry.of_spacing(geometry, array.shape)
         vars(self).update(array=array, geometry=geometry, colour=colour, source=source or {})
-        vars(self).update(followed=followed, levels=levels, cache=TileCache())
+        vars(self).update(followed=followed, levels=levels, cache=TileCache(), memo=Memo())
         vars(self).update(coarser=by_factors(self.shape, coarser))
 
     def to_json(self) -> dict[str, Any]:

@@ -20,6 +20,7 @@ from ...methods.common.settings import EditSettings, EMSettings, Settings, Tissu
 from ...methods.dense.settings import DenseSettings
 from ...methods.edit.api import edit
 from ...methods.propagate.sweep import pieces, united
+from ...models.memo import remembering
 from ..document.document import Document
 from ..document.learnt import note_rejected, with_model
 from ..document.strokes import PlaneStrokes, Stroke
@@ -58,7 +59,8 @@ def tissue_arguments(doc: Document, position: Position, turn: Turn) -> dict[str,
 
 def outline_of(doc: Document, position: Position, marks: Marks | None, **arguments: Any) -> Result:
     """The panel's call of `segment_em`. Marks and patches are in the plane's own axes."""
-    return segment_em(**doc.image.arguments(position), seeds=marks, **arguments)
+    with remembering(doc.image.memo):
+        return segment_em(**doc.image.arguments(position), seeds=marks, **arguments)
 
 
 def coarse_outline(
@@ -86,7 +88,8 @@ def coarse_outline(
 
     locked = LazyArray(shape, np.dtype(bool), walls)
     given |= {"seeds": seeds, "boxes": frame and {1: frame}, "locked": locked}
-    result = segment_em(**given, **settings)
+    with remembering(doc.image.memo):
+        result = segment_em(**given, **settings)
     plane = tuple(extent(drawn.position, doc.shape)[axis] for axis in axes)
     for number, (box, mask, _) in enumerate(result.patches):
         box, mask = enlarged(box, mask, factors, plane)
@@ -124,7 +127,8 @@ def edited(
 ) -> list[Patch]:
     """The panel's call of `edit`. All is in the free axes of `position`."""
     arguments = doc.image.arguments(position) | with_model(doc, settings)
-    return edit(**arguments, labels=labels, strokes=marks, locked=locked, cancel=cancel).patches
+    with remembering(doc.image.memo):
+        return edit(**arguments, labels=labels, strokes=marks, locked=locked, cancel=cancel).patches
 
 
 def whole_pieces(

@@ -25,11 +25,11 @@ from ..document.document import Document
 from ..document.gestures import Gesture
 from ..document.learnt import model_of, why_unused
 from ..document.state import CURRENT, MODEL, PAUSED, REJECTED, REJECTIONS, TAUGHT
+from ..warmup.compiling import compiled_elsewhere
 from .editor import Editor
 from .examples import Examples, accepted
 from .scheduler import Job
 from .tool import gesture
-from .warmup import compiled_elsewhere
 
 FEWEST_OBJECTS = 5
 _GROWTH, _LEAST_GROWTH = 0.4, 3

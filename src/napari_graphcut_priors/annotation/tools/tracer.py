@@ -8,7 +8,6 @@ import numpy as np
 
 from ...base import boxes
 from ...base.planes import Plane, Position, lift_points
-from ...cues.membranes import Membranes
 from ...image.pyramid import Factors
 from ...methods.cells.api import segment_em
 from ...methods.common.marks import Marks
@@ -16,8 +15,6 @@ from ...methods.common.result import Patch, Result
 from ...methods.common.settings import EditSettings, EMSettings
 from ...methods.dense.settings import DenseSettings
 from ...methods.propagate.api import propagate
-from ...partition.agglomeration import merge, shipped_classifier
-from ...partition.watershed import basins
 from ..document.document import Document
 from ..document.learnt import with_model
 from ..document.records import Followed
@@ -31,6 +28,7 @@ from ..document.strokes import (
     PlaneStrokes,
     Stroke,
 )
+from ..warmup import click
 from . import editor
 from .correction import (
     coarse_outline,
@@ -376,27 +374,17 @@ def _corrected(
     return [Patch(box, mask, 1).tight()] if (mask := labels[box] > 0).any() else []
 
 
-def _ring() -> np.ndarray:
-    return np.where(abs(np.hypot(*np.indices((48, 48)) - 24) - 14) < 2, 40, 200)
+def exercise_first() -> None:
+    segment_em(click.ring(), Marks([(24, 24)]))
 
 
-def exercise_click() -> None:
-    segment_em(_ring(), Marks([(24, 24)]))
-
-
-def exercise_partition() -> None:
-    """The later half of a click's kernels, which can compile beside the first."""
-    maps = Membranes._make([np.float32(_ring() / 200)] * len(Membranes._fields))
-    merge(basins(maps, np.zeros((48, 48), np.uint8))[1], 2, shipped_classifier("dark", 2), -np.inf)
-
-
-FIRST_EXERCISES = exercise_click, exercise_partition
+FIRST_PARTS = click.PARTS
 
 
 def exercise() -> None:
     """Call every kernel that the tool uses."""
-    exercise_click()
-    stack = np.array([_ring()] * 2)
+    exercise_first()
+    stack = np.array([click.ring()] * 2)
     propagate(stack, segment_em(stack, Marks([(0, 24, 24), (0, 2, 2)], [1, 0])))
     segment_em(stack[0], boxes={1: np.s_[8:40, 8:40]}, boundary="texture")
     editor.exercise()

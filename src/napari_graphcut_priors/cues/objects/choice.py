@@ -7,14 +7,12 @@ import numpy as np
 
 from ...base import boxes
 from ...base.boxes import Box
-from ...base.masks import dilated, eroded
 from ...base.parallel import unlocked_property
-from ...base.planes import lift, position_of
-from ...image.filters import blur
+from ...base.planes import Position, lift, position_of
 from ...image.picture import Boundary, Picture
 from ...models.network import shipped_unet
 from ...models.views import KINDS, Prompts
-from ..membranes import WIDTHS_PER_OBJECT, estimate
+from ..membranes import WIDTHS_PER_OBJECT
 from .prompted import Prompter, Proposal, Rivals
 
 _EDGE, _ORGANELLE = KINDS.index("edge"), KINDS.index("organelle")
@@ -30,11 +28,6 @@ CONVINCING = 0.6
 """The least merit of a proposal that sets a scale."""
 _DOUBTFUL, _UNSEEN = 0.5, 0.4
 _PLAIN_LINES, _NO_ORGANELLE = 0.6, 0.25
-_CLEAN = 0.5
-"""Below this ratio of noise to an edge's slope, the slope places an outline more exactly."""
-_BAND, _LINE_SHARE, _STEP_OVER_LINE = 0.1, 0.15, 3.0
-"""Around an outline: a band's half width over the object's side, the least share of it that a line
-fills, and how much more than that line a step must stand out."""
 _VOTE_POWER = 3
 _CLEAR = 0.85
 """Below this merit an outline's box may be wrong, and a click is asked too."""
@@ -112,73 +105,72 @@ class Glance:
         return self.prompter.length_of(self.best.box) / WIDTHS_PER_OBJECT
 
 
-def with_boundary_near(
-    picture: Picture,
-    marks: np.ndarray,
-    outlined: Callable[[Box], np.ndarray] | None = None,
-    prefer_edges: bool = False,
-) -> Picture:
-    """The picture with "auto" decided, and a scale for "texture", by the object at `marks`.
+class Sighting:
+    """The object at some marks, in the plane that they were drawn on.
 
-    `outlined` says which pixels of a box are known to be that object's. Steps around an object
-    that the network knows count as "texture", unless they are clean and one is to
-    `prefer_edges`. Then faint signs of lines also give way to a step along that outline.
+    `outlined` says which pixels of a box are known to be that object's.
     """
-    if picture.boundary != "auto" and (picture.boundary != "texture" or picture.width):
+
+    def __init__(
+        self, picture: Picture, marks: np.ndarray, outlined: Callable[[Box], np.ndarray] | None
+    ) -> None:
+        self._picture = self.plane = picture
+        self._axis: int | None = None
+        position: Position = (None, None)
+        if len(picture.shape) == 3:
+            axis, z = drawn_plane(marks)
+            self._axis, self.plane, position = axis, picture.slice(z, axis), position_of(axis, z)
+            marks = np.delete(marks[marks[:, axis] == z], axis, 1)
+        self.spot = marks[[np.square(marks - marks.mean(axis=0)).sum(axis=1).argmin()]]
+        self.box = boxes.grown(boxes.around(self.spot), _OUTLINE_REACH, self.plane.box)
+        self.mask = np.zeros(boxes.shape_of(self.box), bool)
+        """Over `box`: what is outlined."""
+        if outlined is not None:
+            self.mask = outlined(lift(self.box, position)).reshape(self.mask.shape)
+        self._glances = []
+        if self.mask.any():
+            frame = boxes.out_of(boxes.around_mask(self.mask), self.box)
+            self._glances.append(Glance(self.plane, Prompts(box=frame)))
+        if not self._glances or self._glances[0].best.merit < _CLEAR:
+            self._glances.append(Glance(self.plane, Prompts(self.spot)))
+
+    @property
+    def votes(self) -> np.ndarray:
+        weights = [glance.best.merit**_VOTE_POWER + 1e-4 for glance in self._glances]
+        return np.average([glance.votes for glance in self._glances], 0, weights)
+
+    @property
+    def has_plain_lines(self) -> bool:
+        return bool(self.votes[:_EDGE].max() >= _PLAIN_LINES)
+
+    @property
+    def boundary(self) -> Boundary:
+        if self._picture.boundary != "auto":
+            return self._picture.boundary
+        is_organelle = self.mask.any() and self._glances[0].is_whole_organelle
+        return "texture" if is_organelle else _winner(self.votes)
+
+    def decided(self, boundary: Boundary) -> Picture:
+        """Steps around an object that the network knows count as "texture"."""
+        width = max(self._glances, key=lambda glance: glance.best.merit).width
+        if boundary == "texture" or (boundary == "edge" and width):
+            width = _in_picture(width, self._picture, self._axis)
+            return replace(self._picture, boundary="texture", width=width)
+        return replace(self._picture, boundary=boundary)
+
+
+def is_decided(picture: Picture) -> bool:
+    return picture.boundary != "auto" and (picture.boundary != "texture" or bool(picture.width))
+
+
+def with_boundary_near(
+    picture: Picture, marks: np.ndarray, outlined: Callable[[Box], np.ndarray] | None = None
+) -> Picture:
+    """The picture with "auto" decided, and a scale for "texture", by a `Sighting`."""
+    if is_decided(picture):
         return picture
-    plane, axis = picture, None
-    if len(picture.shape) == 3:
-        axis, z = drawn_plane(marks)
-        plane, marks = picture.slice(z, axis), np.delete(marks[marks[:, axis] == z], axis, 1)
-    middle = marks[[np.square(marks - marks.mean(axis=0)).sum(axis=1).argmin()]]
-    around = boxes.grown(boxes.around(middle), _OUTLINE_REACH, plane.box)
-    near = around if axis is None else lift(around, position_of(axis, z))
-    glances = []
-    if outlined is not None and (mask := outlined(near)).any():
-        frame = boxes.out_of(boxes.around_mask(mask), near)
-        flat = tuple(span for own, span in enumerate(frame) if own != axis)
-        glances.append(Glance(plane, Prompts(box=flat)))
-    if not glances or glances[0].best.merit < _CLEAR:
-        glances.append(Glance(plane, Prompts(middle)))
-    glance = max(glances, key=lambda own: own.best.merit)
-    boundary: Boundary = picture.boundary
-    if boundary == "auto":
-        votes = np.average(
-            [g.votes for g in glances], 0, [g.best.merit**_VOTE_POWER + 1e-4 for g in glances]
-        )
-        is_framed_organelle = glances[0].prompter.is_framed and glances[0].is_whole_organelle
-        boundary = "texture" if is_framed_organelle else _winner(votes)
-        unsure = votes[:_EDGE].max() < _PLAIN_LINES and boundary in ("dark", "bright")
-        if prefer_edges and unsure and glances[0].prompter.is_framed:
-            own = mask if axis is None else mask.squeeze(axis)
-            lines = replace(plane, boundary=boundary)
-            boundary = "edge" if _ends_at_step(lines, around, own) else boundary
-        if boundary == "edge" and glance.width and not (prefer_edges and _is_clean(plane, middle)):
-            boundary = "texture"
-    if boundary != "texture":
-        return replace(picture, boundary=boundary)
-    return replace(picture, boundary=boundary, width=_in_picture(glance.width, picture, axis))
-
-
-def _ends_at_step(plane: Picture, box: Box, mask: np.ndarray) -> bool:
-    """Whether the greys differ more across an outline than any line along it does from both."""
-    band = max(2, round(_BAND * np.count_nonzero(mask) ** 0.5))
-    used = boxes.grown(boxes.around_mask(mask), 3 * band, boxes.whole(mask.shape))
-    corners = np.array([boxes.starts(used), boxes.stops(used) - 1]) + boxes.starts(box)
-    grey = blur(plane.survey(boxes.out_of(used, box), corners)[0].channels[0], 1)
-    mask = mask[used]
-    core, near = eroded(mask, band), dilated(mask, band)
-    inside, beyond = grey[core if core.any() else mask], grey[~near]
-    if not beyond.size:
-        return False
-    levels = np.median(inside), np.median(beyond)
-    depth = min(levels) - np.quantile(grey[near & ~core], _LINE_SHARE)
-    return bool(np.ptp(levels) > _STEP_OVER_LINE * depth)
-
-
-def _is_clean(plane: Picture, spot: np.ndarray) -> bool:
-    look = estimate(replace(plane, boundary="edge"), spot)
-    return look is None or look.noise < _CLEAN * look.contrast
+    sighting = Sighting(picture, marks, outlined)
+    return sighting.decided(sighting.boundary)
 
 
 def drawn_plane(marks: np.ndarray) -> tuple[int, int]:

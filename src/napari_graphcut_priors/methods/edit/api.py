@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -10,11 +10,10 @@ import numpy as np
 from ...base import boxes
 from ...base.boxes import Box
 from ...base.control import Cancel, Progress, stop_if
-from ...base.masks import among, dilated, parts_touching
+from ...base.masks import dilated
 from ...base.memory import require
 from ...base.planes import Plane
 from ...cues.membranes import Appearance, estimate
-from ...cues.objects.choice import with_boundary_near
 from ...image.picture import Boundary, Picture
 from ...mincut import Sites, neighbourhood
 from ...models.memo import remembering
@@ -38,6 +37,7 @@ from ..common.marks import Marks, check_shape, holding, read_marks, with_backgro
 from ..common.result import Patch, Result
 from ..common.settings import EditSettings
 from . import thesis
+from .boundary import with_boundary_of_edited
 from .cleanup import clean_up
 from .compartment import find_compartment
 from .energy import StrokeCost, compartment_cost, contrast_term
@@ -129,8 +129,7 @@ def edit(
     ]
     for done, (part, group) in enumerate(jobs, 1):
         stop_if(cancel)
-        edited = partial(_edited_object, Plane(result, part.position), group)
-        chosen = with_boundary_near(part.picture, group.coordinates, edited, prefer_edges=True)
+        chosen = with_boundary_of_edited(part.picture, Plane(result, part.position), group)
         part = part._replace(picture=chosen)
         result.boundary |= dict.fromkeys(np.unique(group.ids).tolist(), part.picture.boundary)
         walls = None if locked is None else Plane(locked, part.position)
@@ -140,16 +139,6 @@ def edit(
         if progress is not None:
             progress(done, len(jobs))
     return result
-
-
-def _edited_object(labels: Plane, strokes: Marks, box: Box) -> np.ndarray:
-    """Within `box`: the object that the strokes grow, or else the one that they lie in most."""
-    present, marked = labels[box], strokes.mask(box)
-    ids = np.append(present[marked], strokes.ids.astype(present.dtype))
-    ids, counts = np.unique(ids[(ids > 0) & among(ids, present[::2, ::2])], return_counts=True)
-    if not ids.size:
-        return np.zeros_like(marked)
-    return parts_touching((present == ids[counts.argmax()]) | marked, marked)
 
 
 @dataclass

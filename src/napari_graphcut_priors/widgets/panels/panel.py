@@ -15,7 +15,7 @@ from superqt import QCollapsible
 from ...annotation.document.copying import copied
 from ...annotation.document.strokes import OBJECT_INK
 from ...annotation.tools.tool import Tool
-from ...annotation.tools.warmup import make_room, warm_up_early
+from ...annotation.warmup.compiling import make_room, warm_up_early
 from ...methods.common.settings import Settings
 from ..controls.column import scrolling_column
 from ..controls.file_bar import FileBar

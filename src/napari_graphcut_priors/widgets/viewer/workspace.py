@@ -24,7 +24,7 @@ from ...annotation.storage.archive import SUFFIX
 from ...annotation.storage.saver import Saver
 from ...annotation.tools.classes import MAX_CLASSES
 from ...annotation.tools.tool import Tool
-from ...annotation.tools.warmup import warm_up
+from ...annotation.warmup.compiling import warm_up
 from ...base import boxes
 from ...base.boxes import Box
 from ...base.masks import eroded

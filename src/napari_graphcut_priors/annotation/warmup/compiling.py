@@ -5,13 +5,15 @@ import queue
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar, copy_context
 from functools import cache, partial
 from importlib import import_module
 from typing import TypeVar
 
 from numba.core import event
 
+from ...base.parallel import thread_count
 from ...mincut.solve import load_kernel
 
 T = TypeVar("T")
@@ -21,14 +23,14 @@ class _NotCached(BaseException):
     """Not an Exception, which numba would catch."""
 
 
-class _Refusal(event.Listener):
-    """Stops the present thread, and no other, from compiling."""
+_MAY_COMPILE = ContextVar("may_compile", default=True)
 
-    def __init__(self) -> None:
-        self._thread = threading.get_ident()
+
+class _Refusal(event.Listener):
+    """Stops the present task, and no other, from compiling."""
 
     def on_start(self, event: event.Event) -> None:
-        if threading.get_ident() == self._thread:
+        if not _MAY_COMPILE.get():
             raise _NotCached
 
     def on_end(self, event: event.Event) -> None:
@@ -69,7 +71,7 @@ class _Background(event.Listener):
 
     def _run(self) -> None:
         while True:
-            _child(__name__, f"exercise_all({self._modules.get()!r})").wait()
+            _child([exercise_all], self._modules.get()).wait()
             self._modules.task_done()
 
     def on_start(self, event: event.Event) -> None:
@@ -92,7 +94,8 @@ def exercise_all(module: str) -> None:
 def warm_up(module: str) -> None:
     """Load the kernels of a tool's module, or have them compiled in the background.
 
-    Only those of its `FIRST_EXERCISES`, if it has any, are waited for. They compile side by side.
+    Only those of its `exercise_first`, if it has one, are waited for. Its `FIRST_PARTS` compile
+    them side by side.
     """
     with _WARMING:
         _warm_up(module)
@@ -105,18 +108,16 @@ def warm_up_early(module: str) -> None:
 
 @cache
 def _warm_up(module: str) -> None:
-    first = getattr(sys.modules[module], "FIRST_EXERCISES", ())
-    if _BACKGROUND.is_busy:
-        _BACKGROUND.add(module)
-        return
-    if not all(map(_runs_from_cache, first)):
-        for child in [_child(module, f"{exercise.__name__}()") for exercise in first]:
-            child.wait()
-        for exercise in first:
-            exercise()
-        _BACKGROUND.add(module)
-    elif not _runs_from_cache(partial(exercise_all, module)):
-        _BACKGROUND.add(module)
+    if not _BACKGROUND.is_busy:
+        tool = sys.modules[module]
+        if hasattr(tool, "exercise_first") and not _runs_from_cache(tool.exercise_first):
+            count = min(thread_count(), len(tool.FIRST_PARTS))
+            for child in [_child(tool.FIRST_PARTS[n::count]) for n in range(count)]:
+                child.wait()
+            tool.exercise_first()
+        elif _runs_from_cache(partial(exercise_all, module)):
+            return
+    _BACKGROUND.add(module)
 
 
 def compiled_elsewhere(task: Callable[[], T], module: str) -> T:
@@ -125,8 +126,7 @@ def compiled_elsewhere(task: Callable[[], T], module: str) -> T:
     Compiling holds the GIL, and would stall the window.
     """
     try:
-        with event.install_listener("numba:compile", _Refusal()):
-            return task()
+        return _without_compiling(task)
     except _NotCached:
         _BACKGROUND.add(module)
         return task()
@@ -134,12 +134,20 @@ def compiled_elsewhere(task: Callable[[], T], module: str) -> T:
 
 def _runs_from_cache(task: Callable[[], None]) -> bool:
     try:
-        with event.install_listener("numba:compile", _Refusal()):
-            task()
+        _without_compiling(task)
     except _NotCached:
         return False
     return True
 
 
-def _child(module: str, call: str) -> "subprocess.Popen[bytes]":
-    return subprocess.Popen([sys.executable, "-c", f"import {module} as m; m.{call}"])
+def _without_compiling(task: Callable[[], T]) -> T:
+    context = copy_context()
+    context.run(_MAY_COMPILE.set, False)
+    with event.install_listener("numba:compile", _Refusal()):
+        return context.run(task)
+
+
+def _child(calls: Iterable[Callable[..., None]], *arguments: str) -> "subprocess.Popen[bytes]":
+    lines = ["import gc; gc.disable()"]  # collecting takes an eighth of numba's time
+    lines += [f"import {c.__module__} as m; m.{c.__name__}(*{arguments!r})" for c in calls]
+    return subprocess.Popen([sys.executable, "-c", "\n".join(lines)])

@@ -1,0 +1,45 @@
+"""Calls side by side."""
+
+import subprocess
+import sys
+import threading
+from functools import partial
+
+import pytest
+
+from napari_graphcut_priors.base.parallel import side_by_side
+
+
+def test_two_calls_run_at_once():
+    meeting = threading.Barrier(2, timeout=60)
+    assert sorted(side_by_side(meeting.wait, meeting.wait)) == [0, 1]
+
+
+def test_nested_calls_keep_their_order_and_wait_for_no_busy_thread():
+    def row(y):
+        return side_by_side(*(partial(pow, y, x) for x in range(3)))
+
+    assert side_by_side(*(partial(row, y) for y in (2, 3, 4))) == [[1, 2, 4], [1, 3, 9], [1, 4, 16]]
+
+
+def test_an_error_on_the_second_thread_reaches_the_caller():
+    started = threading.Event()
+
+    def fail():
+        started.set()
+        raise ValueError("second")
+
+    with pytest.raises(ValueError, match="second"):
+        side_by_side(partial(started.wait, 60), fail)
+
+
+def test_a_thread_that_outlives_its_script_still_gets_results():
+    script = """
+import threading
+from napari_graphcut_priors.base.parallel import side_by_side
+def late():
+    threading.main_thread().join()
+    print(side_by_side(int, float))
+threading.Thread(target=late).start()
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[0, 0.0]\n"
