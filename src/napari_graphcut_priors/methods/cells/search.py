@@ -186,7 +186,7 @@ class Search:
 
     def _by_regions(self, picture: Picture) -> Finding | None:
         look = estimate(picture, self.marks.coordinates, *self.settings.given(self.pixel_size))
-        return look and self._region(picture, look)
+        return None if look is None else self._region(picture, look)
 
     def _region(self, picture: Picture, look: Appearance, stricter: float = 0.0) -> Finding:
         points = self.marks.coordinates

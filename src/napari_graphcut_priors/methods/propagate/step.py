@@ -222,6 +222,7 @@ class Follower:
             members, chances, confidence, fork = voted_members(votes, cancel)
             if growing.holds(members):
                 break
+            seen = None  # the window has outgrown it
 
         assert after is not None
         assert moved is not None
