@@ -177,9 +177,10 @@ def test_neighbourhoods(ndim, count):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_slabs_on_threads_give_the_same_cut(seed, monkeypatch):
-    from napari_graphcut_priors.mincut import flow
+    from napari_graphcut_priors.mincut import flow, network
 
     monkeypatch.setattr(flow, "_LEAST_SLAB", 10)
+    monkeypatch.setattr(network, "_LEAST_HALF", 10)
     monkeypatch.setattr(flow, "thread_count", lambda: 2 + seed % 3)
     rng, shape = np.random.default_rng(seed), [(90, 30), (50, 8, 9)][seed % 2]
     energy = BinaryEnergy(Sites(shape))

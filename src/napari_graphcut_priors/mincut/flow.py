@@ -8,10 +8,15 @@ import numpy as np
 from ..base.control import Cancel, stop_if
 from ..base.jit import kernel
 from ..base.parallel import thread_count
-from .network import Network
+from .network import FINITE_RANGE, Network
 
 _SOURCE, _FREE, _SINK = 1, 0, -1
 _ROOT, _ORPHAN = -1, -2
+_UNKNOWN = -1
+"""In place of the number of active nodes."""
+_WIDE, _SEEDED = FINITE_RANGE // 256, 0.2
+"""Where under that share of the nodes has a supply, paths are long, and those with this capacity
+are filled first (Juan and Boykov, ICCV 2007). Elsewhere the second search costs more than it saves."""
 _WORK_BETWEEN_POLLS = 1_000_000
 _LEAST_SLAB = 25_000
 """In nodes. A smaller part of a lattice is not worth a thread."""
@@ -28,16 +33,19 @@ def source_side(network: Network, cancel: Cancel) -> np.ndarray:
     count, guard = network.supply.size, network.guard
     tree, queued = np.zeros(count, np.int8), np.zeros(count, bool)
     parent, depth, stamp = (np.zeros(count, np.int32) for _ in range(3))
+    is_seeded = np.count_nonzero(network.supply) < _SEEDED * count
 
     def search(start: int, stop: int, awake: np.ndarray | None = None, now: int = 0) -> int:
         """Among the nodes from `start` to `stop`: anew, or on from those that are `awake`."""
         active, orphans = np.empty((2, stop - start), np.int32)
-        counters = np.array([start, 0, 0, now], np.int64)
+        counters = np.array([start, 0, _UNKNOWN, now], np.int64)
         if awake is not None:
             active[: awake.size], queued[awake], counters[:3] = awake, True, (stop, 0, awake.size)
         state = tree, queued, parent, depth, stamp, active, orphans, counters
-        while not _advance(*network[:-1], start, stop, *state):
-            stop_if(cancel)
+        for least in (_WIDE, 1) if is_seeded and awake is None else (1,):
+            while not _advance(*network[:-1], start, stop, least, *state):
+                stop_if(cancel)
+            counters[1:3] = 0, _UNKNOWN
         return int(counters[3])
 
     slabs = count // max(_LEAST_SLAB, _SEAMS_PER_SLAB * guard) if guard else 1
@@ -73,6 +81,7 @@ def _advance(
     sisters: Any,
     start: int,
     last: int,
+    least: int,
     tree: np.ndarray,
     queued: np.ndarray,
     parent: np.ndarray,
@@ -82,7 +91,7 @@ def _advance(
     orphans: np.ndarray,
     counters: np.ndarray,
 ) -> bool:
-    """Do a few milliseconds' work, and return whether the flow is maximal.
+    """Do a few milliseconds' work, and return whether no path is left whose arcs have `least`.
 
     It touches only the nodes from `start` to before `last`, which no arc with capacity leaves.
 
@@ -131,12 +140,14 @@ def _advance(
         for node in range(start, last):
             tree[u(node)] = (supply[u(node)] > 0) - (supply[u(node)] < 0)
             parent[u(node)] = _ROOT
+    if waiting == _UNKNOWN:
+        waiting = 0
         for node in range(start, last):
             if tree[u(node)] != _FREE:
                 for k in range(arcs_of(node)[1]):
                     other, out, back = follow(node, k)
                     way = out if tree[u(node)] == _SOURCE else back
-                    if tree[u(other)] != tree[u(node)] and capacity[way] > 0:
+                    if tree[u(other)] != tree[u(node)] and capacity[way] >= least:
                         active[u(waiting)], queued[u(node)] = node, True
                         waiting += 1
                         break
@@ -154,7 +165,7 @@ def _advance(
         if side != _FREE:
             for k in range(arcs_of(node)[1]):
                 other, out, back = follow(node, k)
-                if capacity[out if side == _SOURCE else back] == 0:
+                if capacity[out if side == _SOURCE else back] < least:
                     continue
                 if tree[u(other)] == -side:
                     meeting = k
@@ -193,7 +204,7 @@ def _advance(
                 along, against = (down, up) if side == _SOURCE else (up, down)
                 capacity[along] -= amount
                 capacity[against] += amount
-                if capacity[along] == 0:
+                if capacity[along] < least:
                     orphans[u(lost)], parent[u(walker)] = walker, _ORPHAN
                     lost += 1
                 walker = above
@@ -216,7 +227,7 @@ def _advance(
             work += 4
             for k in range(arcs_of(node)[1]):
                 other, out, back = follow(node, k)
-                if tree[u(other)] != side or capacity[back if side == _SOURCE else out] == 0:
+                if tree[u(other)] != side or capacity[back if side == _SOURCE else out] < least:
                     continue
                 walker, length = other, 0
                 while stamp[u(walker)] != now and parent[u(walker)] >= 0:
@@ -244,7 +255,7 @@ def _advance(
                 other, out, back = follow(node, k)
                 if tree[u(other)] != side:
                     continue
-                if capacity[back if side == _SOURCE else out] > 0 and not queued[u(other)]:
+                if capacity[back if side == _SOURCE else out] >= least and not queued[u(other)]:
                     active[u(wrap(front + waiting))], queued[u(other)] = other, True
                     waiting += 1
                 if parent[u(other)] == among_own(other, back):

@@ -1,14 +1,20 @@
 """An energy as a flow network with integer capacities. The source side is the inside."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ..base.jit import kernel
+from ..base.parallel import side_by_side
 from .energy import BinaryEnergy
 
 HARD = 2**30 - 1
 """The capacity of a constraint. An arc and its reverse together still fit in an int32."""
+FINITE_RANGE = 2**24
+"""What the largest costs of all terms are scaled to add up to, at most."""
+_LEAST_HALF = 2**17
+"""In arcs. Fewer are not worth a second thread."""
 
 
 class EdgeList(NamedTuple):
@@ -63,11 +69,17 @@ def lattice(energy: BinaryEnergy, scale: float) -> Network:
     supply = supplies(energy, scale, guard)
     capacity = np.zeros((supply.size, len(steps)), np.int32)
     grid = capacity[guard : guard + sites.count].reshape(*sites.shape, len(steps))
-    for term in terms:
-        tail, head = sites.pairs(term.offset)
-        slot = steps.index(sites.step(term.offset))
-        views = grid[..., slot][tail], grid[..., slot ^ 1][head], term.forward, term.backward
-        _add_rounded(*(view[(None,) * (4 - view.ndim)] for view in views), np.float32(scale))
+    slots = [steps.index(sites.step(term.offset)) for term in terms]
+
+    def fill(part: int, parts: int) -> None:
+        for term, slot in zip(terms, slots, strict=True):
+            tail, head = sites.pairs(term.offset)
+            views = grid[..., slot][tail], grid[..., slot ^ 1][head], term.forward, term.backward
+            own = (np.array_split(view, parts)[part][(None,) * (4 - view.ndim)] for view in views)
+            _add_rounded(*own, np.float32(scale))
+
+    parts = 1 if capacity.size < 2 * _LEAST_HALF else 2
+    side_by_side(*(partial(fill, part, parts) for part in range(parts)))
     return Network(supply, capacity.ravel(), np.array(steps, np.intp), guard=guard)
 
 

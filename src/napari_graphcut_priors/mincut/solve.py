@@ -21,7 +21,6 @@ MAX_EDGES = 500_000_000
 _PYMAXFLOW_EDGES = 20_000
 # The kernel takes seconds to compile, so PyMaxflow also makes a process's first few modest cuts.
 _FIRST_EDGES, _first_cuts = 100_000, iter([True] * 12)
-FINITE_RANGE = 2**24
 
 
 class Cut(NamedTuple):
@@ -57,7 +56,7 @@ def minimize(energy: BinaryEnergy, *, solver: Solver = "auto", cancel: Cancel = 
 
     # A power of two scales floats exactly, so costs that tie still tie as integers.
     largest = max(sum(energy.largest_costs), 1e-30)
-    scale = 2.0 ** math.floor(math.log2(FINITE_RANGE / largest))
+    scale = 2.0 ** math.floor(math.log2(network.FINITE_RANGE / largest))
     while True:
         stop_if(cancel)
         nodes = _inside_nodes(energy, scale, solver, cancel)

@@ -7,7 +7,7 @@ import numpy as np
 from ..base.control import Cancel, stop_if
 from . import flow, network
 from .energy import BinaryEnergy
-from .solve import FINITE_RANGE, is_lattice, minimize
+from .solve import is_lattice, minimize
 
 
 class WarmCut:
@@ -44,7 +44,7 @@ class WarmCut:
         """With room for the unary costs to grow before the integers must be rescaled."""
         energy, self._largest = self.energy, 16 * largest + 1e-30
         total = sum(energy.largest_costs) + self._largest
-        self._scale = 2.0 ** math.floor(math.log2(FINITE_RANGE / total))
+        self._scale = 2.0 ** math.floor(math.log2(network.FINITE_RANGE / total))
         self._added = np.zeros_like(self._added)
         if is_lattice(energy):
             return network.lattice(energy, self._scale)
