@@ -8,6 +8,7 @@ import argparse
 import resource
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -86,7 +87,7 @@ def study_folder(count: int) -> None:
     print(means.assign(true=true).unstack().round(1))
 
 
-def volume(_: int) -> None:
+def volume(_: int, **settings: str) -> None:
     """128 × 496 × 512, from strokes on one slice. The slices are one scan, moved and noisier."""
     case, rng = run.load("bands", folder() / "oct-nr206", 0)[1], np.random.default_rng(0)
     shifts = np.rint(15 * np.sin(np.arange(128) / 20)).astype(int) + 15
@@ -99,16 +100,16 @@ def volume(_: int) -> None:
     marks = gc.Marks(
         np.insert(points + np.array([shifts[64], 0]), 0, 64, 1), strokes[*points.T].astype("u1")
     )
-    for settings in ({"extent": "slice"}, {}):
-        start = time.perf_counter()
-        labels = gc.segment_layers(image, marks, stacked_along=1, **settings).labels
-        seconds = time.perf_counter() - start
-        error = np.abs(labels[::9] - (truth[::9] + 1.0)).sum(axis=1).mean() / 9
-        print(f"{settings}: {seconds:.1f} s, {peak_gb()} GB, border error {error:.2f} px")
+    start = time.perf_counter()
+    labels = gc.segment_layers(image, marks, stacked_along=1, **settings).labels
+    seconds = time.perf_counter() - start
+    error = np.abs(labels[::9] - (truth[::9] + 1.0)).sum(axis=1).mean() / 9
+    print(f"{seconds:.1f} s, {peak_gb()} GB, border error {error:.2f} px")
 
 
 if __name__ == "__main__":
     jobs = {"hearts": hearts, "folder": study_folder, "volume": volume}
+    jobs["slices"] = partial(volume, extent="slice")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="+", choices=jobs)
     parser.add_argument("--scans", type=int, default=200)

@@ -53,15 +53,16 @@ class Density:
         density = cls(projection.astype(np.float32), np.empty((count, side ** len(axes)), "f4"))
         bins = density.bins(samples)
         wide = np.round(_WIDE * np.sqrt(values.var(axis=1).sum()) * per_unit).clip(1, side)
-        for k, row in enumerate(density.table):
-            own = classes == k
-            seen = np.bincount(bins[own], minlength=row.size) / max(own.sum(), 1)
+        order = np.argsort(classes, kind="stable")
+        members = np.split(order, np.bincount(classes, minlength=count).cumsum()[:-1])
+        for own, row in zip(members, density.table, strict=True):
+            seen = np.bincount(bins[own], minlength=row.size) / max(own.size, 1)
             if bandwidth is not None:
                 width = bandwidth * per_unit
             else:
                 # Neighbouring samples are far from independent, so their number counts for less.
-                spread = values[:, own].std(axis=1) * per_unit if own.any() else 0
-                width = np.maximum(spread * (own.sum() / 8 + 1) ** (-1 / (len(axes) + 4)), 0.8)
+                spread = values[:, own].std(axis=1) * per_unit if own.size else 0
+                width = np.maximum(spread * (own.size / 8 + 1) ** (-1 / (len(axes) + 4)), 0.8)
             smooth = blur(seen.reshape(shape), np.round(width, 1)).ravel()
             if tails:
                 smooth += tails * (blur(seen.reshape(shape), wide).ravel() - smooth)

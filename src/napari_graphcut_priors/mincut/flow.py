@@ -16,7 +16,8 @@ _UNKNOWN = -1
 """In place of the number of active nodes."""
 _WIDE, _SEEDED = FINITE_RANGE // 256, 0.2
 """Where under that share of the nodes has a supply, paths are long, and those with this capacity
-are filled first (Juan and Boykov, ICCV 2007). Elsewhere the second search costs more than it saves."""
+are filled first (Juan and Boykov, ICCV 2007). Elsewhere a second search costs more than it saves.
+"""
 _WORK_BETWEEN_POLLS = 1_000_000
 _LEAST_SLAB = 25_000
 """In nodes. A smaller part of a lattice is not worth a thread."""

@@ -1,6 +1,5 @@
 """The shipped networks' maps of a whole window, in 2D or 3D, in bounded memory."""
 
-import itertools
 from collections.abc import Callable
 from functools import partial, reduce
 
@@ -58,19 +57,23 @@ def _objects(channels: np.ndarray, network: UNet) -> np.ndarray:
     shape = channels.shape[1:]
     sums = np.zeros((3, *shape), np.float32)
     taper = np.minimum(np.arange(SIDE) + 0.5, np.arange(SIDE)[::-1] + 0.5).clip(0, 16) ** 2
-    for y, x in itertools.product(*map(_view_starts, shape)):
-        view = np.s_[:, y : y + SIDE, x : x + SIDE]
-        rows, columns = channels[view].shape[1:]
-        inputs = np.zeros((1, network.inputs, SIDE, SIDE), np.float32)
-        inputs[0, Input.VOID, rows:] = inputs[0, Input.VOID, :, columns:] = 1
-        inputs[0, Input.GREY :, :rows, :columns] = standardized(
-            grey_first(channels[view], network.inputs)
-        )
-        found = network(inputs)[0, [Output.BOUNDARY, Output.FOREGROUND], :rows, :columns]
-        weight = np.outer(taper[:rows], taper[:columns])
-        sums[view][:2] += weight * found
-        sums[view][2] += weight
+    tops, lefts = map(_view_starts, shape)
+    for y in tops:
+        views = [np.s_[:, y : y + SIDE, x : x + SIDE] for x in lefts]
+        seen = side_by_side(*(partial(_unprompted, channels[view], network) for view in views))
+        for view, found in zip(views, seen, strict=True):
+            weight = np.outer(taper[: found.shape[1]], taper[: found.shape[2]])
+            sums[view][:2] += weight * found
+            sums[view][2] += weight
     return sums[:2] / sums[2]
+
+
+def _unprompted(channels: np.ndarray, network: UNet) -> np.ndarray:
+    rows, columns = channels.shape[1:]
+    inputs = np.zeros((1, network.inputs, SIDE, SIDE), np.float32)
+    inputs[0, Input.VOID, rows:] = inputs[0, Input.VOID, :, columns:] = 1
+    inputs[0, Input.GREY :, :rows, :columns] = standardized(grey_first(channels, network.inputs))
+    return network(inputs)[0, [Output.BOUNDARY, Output.FOREGROUND], :rows, :columns]
 
 
 def _view_starts(size: int) -> list[int]:

@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy import fft
 from scipy import ndimage as ndi
 
 from ...base.jit import kernel
+from ...base.parallel import side_by_side
 from ...image.filters import blur
 
 _STEEPEST = 4
@@ -198,15 +201,21 @@ def moves(before: np.ndarray, after: np.ndarray, span: np.ndarray) -> np.ndarray
     Blocks of columns are matched by cross-correlation, near the move that suits them all.
     """
     depth, width = before.shape
-    first, second = (blur(x, (1, 0)) - blur(x, (12, 0)) for x in (before, after))
-    rows = np.arange(depth)[:, None]
-    first *= (span[0] <= rows) & (rows < span[1])
-    spectra = np.fft.rfft(second, 2 * depth, 0) * np.fft.rfft(first, 2 * depth, 0).conj()
-    match = blur(np.fft.fftshift(np.fft.irfft(spectra, axis=0), 0), (0, width / 50))
+    rows, half = np.arange(depth)[:, None], fft.next_fast_len(depth, real=True)
+
+    def spectrum(plane: np.ndarray, kept: np.ndarray | bool) -> np.ndarray:
+        detail = (blur(plane, (1, 0)) - blur(plane, (12, 0))) * kept
+        return fft.rfft(np.ascontiguousarray(detail.T), 2 * half)
+
+    first, second = side_by_side(
+        partial(spectrum, before, (span[0] <= rows) & (rows < span[1])),
+        partial(spectrum, after, True),
+    )
+    match = fft.fftshift(fft.irfft(second * first.conj()), 1).T
     common = int(match.sum(axis=1).argmax())
     start = max(common - depth // 20 - 2, 0)
-    near = match[start : common + depth // 20 + 3]
-    found = np.where(near.max(axis=0) > 0, near.argmax(axis=0) + start - depth, 0)
+    near = blur(match[start : common + depth // 20 + 3], (0, width / 50))
+    found = np.where(near.max(axis=0) > 0, near.argmax(axis=0) + start - half, 0)
     return blur(found, width / 50)
 
 

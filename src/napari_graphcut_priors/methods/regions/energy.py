@@ -234,8 +234,9 @@ class RegionsCut:
         model = class_costs(self.task.model, samples_at(cells), classes, self.task.count)
 
         def capped(samples: Samples) -> np.ndarray:
-            costs = model(samples)
-            return np.minimum(costs - costs.min(axis=0), _LARGEST_COST, dtype=np.float32)
+            costs = model(samples).astype(np.float32, copy=False)
+            costs -= costs.min(axis=0)
+            return np.minimum(costs, _LARGEST_COST, out=costs)
 
         return capped
 

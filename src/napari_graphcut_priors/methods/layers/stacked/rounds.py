@@ -54,6 +54,7 @@ def fit(problem: StackedProblem, guides: np.ndarray, first_round: int = 0) -> La
     heights = last.cut(exact)
     if last.final:
         return _finished(problem, last.energy, heights, last.cliques)
+    vars(problem).pop("features", None)  # as large as the image, and the last cut is the peak
     detail = (heights - last.guides).reshape(-1, *last.shape[1:])
     return nearest_to(problem, np.sort(guides + strata.filled(detail, strides, problem.lateral), 0))
 
