@@ -267,3 +267,15 @@ def test_a_run_does_not_take_over_the_neighbour_that_closes_over_it():
     stack, _ = tubes(*[[(48, 24, 9), (48, 70, 33)]] * 2, *[[(48, 56, 40)]] * 2)
     result = followed_from_the_top(stack, tubes([(48, 24, 9)])[1][0])
     assert sorted(result.confidence[1]) == [0, 1]
+
+
+def test_what_two_near_keys_agree_on_is_kept_between_them():
+    """Both keys hold a lobe beyond the membrane, which no run would keep."""
+    image, truth = tubes(*[[(48, 40 + 2 * z, 14)] for z in range(5)])
+    meant = truth | [distance(truth.shape[1:], (66, 40 + 2 * z)) < 8 for z in range(5)]
+    assert worst(gc.propagate(image, keyed(meant, 0)).labels, meant) < 0.85
+    wall = np.zeros_like(truth)
+    wall[2, 70] = True
+    labels = gc.propagate(image, keyed(meant, 0, 4), background=wall).labels
+    assert worst(labels, meant) > 0.9
+    assert not labels[wall].any()

@@ -20,6 +20,7 @@ from ..common.inputs import as_array, index_labels, read_picture
 from ..common.marks import as_ids, check_shape, holding
 from ..common.result import Patch, Result
 from ..common.settings import PropagateSettings
+from .between import fill_between
 from .step import Follower, style_of
 from .sweep import Found, Front, Sweeper, pieces, united
 
@@ -195,6 +196,8 @@ def sweep(
     with spread(follow, scheduler, fewest=4) as advance:
         sweeper = Sweeper(follower, keys, slices, advance, changed, cancel)
         sweeper.run(fronts, follower.settings.sweeps)
+    if follower.settings.energy != "thesis" and not follower.priors:
+        fill_between(sweeper)
     return sweeper
 
 

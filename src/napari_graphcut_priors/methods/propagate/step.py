@@ -180,7 +180,7 @@ class Follower:
         if onward.patch is None or onward.confidence < _FOUND_AGAIN:
             return ended
         box, mask, label = ended.expected
-        guess = Patch(box, mask & ~self._barred(move.target, box, label, move.rivals), label)
+        guess = Patch(box, mask & ~self.barred(move.target, box, label, move.rivals), label)
         return Step(guess, guess, _BRIDGED_CONFIDENCE, "ended")
 
     def _follow(self, move: Move, cancel: Cancel) -> Step:
@@ -188,11 +188,11 @@ class Follower:
         width, picture = self.styles[last.label].width, self._plane(target, last.label)
         growing = window_around(picture, last.box, width, _FIRST_MARGIN)
         if self.settings.energy == "thesis":
-            barred = self._barred(target, growing.box, last.label, rivals)
+            barred = self.barred(target, growing.box, last.label, rivals)
             return self._as_published(picture, target, growing.box, last, barred, cancel)
         while True:
             box = growing.box
-            was, barred = last.within(box), self._barred(target, box, last.label, rivals)
+            was, barred = last.within(box), self.barred(target, box, last.label, rivals)
             if (before := self._section(source, box, last)) is None:
                 return Step(None, trouble="ended")
             after = self._section(target, box, last, before)
@@ -247,6 +247,19 @@ class Follower:
         merging = shipped_classifier(before.picture.boundary, 2)
         return held, neighbours_of(held, maps, moved, merging, cancel)
 
+    def carried(self, last: Patch, source: int, target: int) -> Patch:
+        """An outline, moved as the tissue around it has. Across damage, it stays in place."""
+        width, picture = self.styles[last.label].width, self._plane(target, last.label)
+        try:
+            box = window_around(picture, last.box, width, _FIRST_MARGIN).box
+        except WindowLimit:
+            return last
+        was, before = last.within(box), self._section(source, box, last)
+        moved = before and self._motion(before, self._section(target, box, last, before), was)
+        if moved is None or moved.correlation < _SOUND:
+            return last
+        return Patch(box, moved.carried(was)[0] > 0.5, last.label).tight()
+
     def continuation(self, z: int, box: Box) -> ContinuationClassifier:
         """The classifier of the regions in a window. Fitting puts the truth in its place."""
         return shipped_continuation
@@ -255,7 +268,7 @@ class Follower:
         place = Place(picture, self.pixel_size, boxes.centre(last.box), self.position(z))
         return CellPriors(self.priors[last.label], place) if last.label in self.priors else None
 
-    def _barred(self, z: int, box: Box, label: int, rivals: list[Patch]) -> np.ndarray:
+    def barred(self, z: int, box: Box, label: int, rivals: list[Patch]) -> np.ndarray:
         barred = np.zeros(boxes.shape_of(box), bool)
         for patch in rivals:
             barred |= patch.within(box)
