@@ -101,6 +101,13 @@ class Window:
         self.release(points[-1])
         self.settle()
 
+    def encircle(self, *points):
+        """A right click, then the mouse goes round and back to where it began."""
+        QTest.mouseClick(self.canvas, Qt.MouseButton.RightButton, pos=self.on_screen(points[0]))
+        for point in (*points[1:], points[0]):
+            self.move(point)
+        self.settle()
+
     def point_at(self, point):
         self.viewer.cursor.position = self.panel.workspace.canvas.layer.data_to_world(point)
 

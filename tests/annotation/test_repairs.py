@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from drawings import LEFT, RIGHT, iou, stroke, tubes, two_cells
+from drawings import LEFT, RIGHT, distance, iou, stroke, tubes, two_cells
 from tools import labels_of, tool_on
 
 import napari_graphcut_priors as gc
@@ -75,6 +75,13 @@ def test_a_trim_takes_its_whole_piece_and_no_more(current, joined):
     tracer.paint(stroke((45, 120), BACKGROUND_INK))
     assert not labels_of(tracer)[:, 83:].any()
     assert labels_of(tracer)[LEFT_CELL].all()
+
+
+def test_a_new_key_slice_leaves_the_slices_beyond_the_first_as_they_are(followed):
+    before = labels_of(followed)
+    followed.paint(followed.encircled(stroke(A, radius=16, held=[0])))  # along the crest
+    followed.propagate(plane(1), "both")
+    assert np.array_equal(labels_of(followed)[1:], before[1:])
 
 
 def test_an_object_ends_here_and_stays_so(followed):
@@ -150,3 +157,38 @@ def test_the_thesis_energy_outlines_follows_and_corrects():
     expected = gc.propagate(STACK, labels, energy="thesis", direction="up")
     assert np.array_equal(labels_of(tracer), expected.labels)
     assert tracer.document.settings(gc.EditSettings).energy == "thesis"
+
+
+@pytest.mark.parametrize(("ink", "x"), [(1, 80), (BACKGROUND_INK, 140)])
+def test_a_stroke_that_grazes_the_outline_moves_it_only_there(ink, x):
+    labels = np.uint8(LEFT_CELL)
+    if ink == BACKGROUND_INK:
+        labels[10:90, 10:140] = 1
+    tracer = tool_on(IMAGE, labels.copy())
+    tracer.reopen(1)
+    tracer.paint(stroke((50, x), ink))
+    changed = labels_of(tracer) != labels
+    assert changed.any()
+    assert distance(labels.shape, (50, x))[changed].max() < 12
+
+
+def test_a_loop_replaces_the_piece_that_it_lies_on_and_else_adds(followed, tmp_path):
+    def draw(centre, radius):
+        followed.paint(followed.encircled(stroke(centre, radius=radius, held=[3])))
+        disc = np.zeros(STACK.shape, bool)
+        disc[tuple(stroke(centre, radius=radius, held=[3]).points.T)] = True
+        return disc[3]
+
+    followed.paint(stroke((32, 36), held=[3]))
+    small = draw((32, 22), 8)
+    assert np.array_equal(labels_of(followed)[3], small)
+    lobe = draw((46, 22), 8)
+    assert np.array_equal(labels_of(followed)[3], small | lobe)
+    followed.paint(stroke(B, held=[3]))
+    labels = labels_of(followed)
+    assert np.array_equal(labels[3, :, :48], (small | lobe)[:, :48])
+    assert iou(labels[3:, :, 48:], BOTH[3:, :, 48:]) > 0.9
+    Saver(followed.document, tmp_path).flush()
+    assert np.array_equal(gc.replay(tmp_path, STACK).labels, labels)
+    followed.clear()
+    assert not labels_of(followed).any()

@@ -229,3 +229,16 @@ def test_the_review_gives_the_view_back(window):
         wait(20)
         assert (viewer.dims.order, viewer.scene.camera.zoom) == ((0, 1, 2), 5)
     assert window.labels[2, 48, 48] == window.labels[3, 48, 48]
+
+
+def test_a_right_click_draws_an_outline_where_the_image_has_none(window):
+    window.viewer.add_image(IMAGE)
+    window.open("Objects")
+    window.paint(LEFT)
+    window.encircle((30, 30), (30, 60), (60, 60), (60, 30))
+    square = np.zeros(IMAGE.shape, bool)
+    square[27:64, 27:64] = True
+    assert iou(window.labels, square) > 0.9
+    assert not window.strokes[35:55, 35:55].any()
+    window.undo()
+    assert iou(window.labels, LEFT_CELL) > 0.95

@@ -10,7 +10,7 @@ from ...base.planes import Position, crosses, free_axes, lift_points
 from ...image.pyramid import Factors
 from ...methods.common.result import Patch
 
-ERASER, OBJECT_INK, BACKGROUND_INK, SPLIT_INK, TAKE_INK, BOX_INK = range(6)
+ERASER, OBJECT_INK, BACKGROUND_INK, SPLIT_INK, TAKE_INK, BOX_INK, LOOP_INK = range(7)
 
 
 @dataclass(frozen=True, eq=False)

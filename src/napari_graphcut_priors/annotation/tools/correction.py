@@ -1,6 +1,7 @@
 """A stroke as a correction of the labels that are there."""
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Any, TypeVar
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy import ndimage as ndi
 from ...base import boxes
 from ...base.boxes import Box
 from ...base.control import Cancel
-from ...base.masks import among
+from ...base.masks import among, parts_touching
 from ...base.planes import Plane, Position, extent, free_axes
 from ...image.pyramid import Sampled, enlarged
 from ...io.arrays import LazyArray
@@ -35,6 +36,13 @@ _FILLS = 0.7
 """A piece is one compartment if a click in it outlines this share of it."""
 _CRUMBS = 0.25
 """What a trim leaves of a piece is crumbs below this share of its area, at half its thickness."""
+_GRAZING, _NUDGE = 2.0, 1.5
+"""A stroke grazes an outline if it goes less than the first beyond it, and then moves the outline
+by the second at most. Both are in radii of the brush."""
+_LEAST_RADIUS = 3.0
+"""A finer brush counts as this wide, since compartments are found on a coarser grid."""
+_MARGIN = 16
+"""Around a change, in pixels: room to tell how thick the changed part is."""
 
 
 def with_shared(settings: S, source: EMSettings) -> S:
@@ -131,6 +139,55 @@ def edited(
         return edit(**arguments, labels=labels, strokes=marks, locked=locked, cancel=cancel).patches
 
 
+def corrected(
+    doc: Document,
+    position: Position,
+    outline: list[Patch],
+    marks: Marks,
+    walls: Plane,
+    settings: EditSettings,
+    cancel: Callable[[], bool],
+) -> list[Patch]:
+    """What marks of 1 and 0 make of an outline. All is in the plane's axes."""
+    box = outline[0].box if outline else boxes.around(marks.coordinates)
+    base = united([Patch(box, np.zeros(boxes.shape_of(box), bool), 1), *outline])
+    labels = Result(walls.shape, np.dtype(np.uint8), "window", [base])
+    marks = marks.where(~values_at(walls, marks.coordinates))
+    if len(marks.ids):
+        changes = edited(doc, position, labels, marks, walls, settings, cancel)
+        changes = [_kept_near(patch, base, marks) for patch in changes]
+        trimmed = [patch for patch in changes if patch.label == 0]
+        labels.patches += whole_pieces(doc, position, base, marks, trimmed, settings, cancel)
+        labels.patches += changes
+    box = reduce(boxes.union, (patch.box for patch in labels.patches))
+    return [Patch(box, mask, 1).tight()] if (mask := labels[box] > 0).any() else []
+
+
+def _kept_near(change: Patch, outline: Patch, marks: Marks) -> Patch:
+    """A change to an outline, less what strokes that only graze the outline must not reach.
+
+    Such a stroke also touches the compartment across the membrane, and `edit` would take it all.
+    Parts that are no thicker than the stroke is deep may still go, at any distance.
+    """
+    own = marks.where(marks.ids == change.label)
+    box = boxes.union(change.box, boxes.around(own.coordinates))
+    box = tuple(slice(span.start - _MARGIN, span.stop + _MARGIN) for span in box)
+    changed, open_to_it = change.within(box), outline.within(box) != bool(change.label)
+    if open_to_it.all():
+        return change
+    depth = ndi.distance_transform_edt(open_to_it)
+    strokes, count = ndi.label(painted := own.mask(box))
+    numbers = range(1, count + 1)
+    deepest, radii = (np.array(ndi.maximum(x, strokes, numbers)) for x in (depth, _depth(painted)))
+    radii = radii.clip(_LEAST_RADIUS)
+    if not (grazes := deepest < _GRAZING * radii).any():
+        return change
+    reach = deepest[grazes].max() + 1
+    allowed = ~_near(depth > reach, reach) | _near(painted, _NUDGE * radii.max())
+    allowed |= parts_touching(changed, np.append(False, ~grazes)[strokes])
+    return change._replace(mask=(changed & allowed)[boxes.within(change.box, box)])
+
+
 def whole_pieces(
     doc: Document,
     position: Position,
@@ -169,6 +226,10 @@ def whole_pieces(
 
 def _covered(patches: list[Patch], box: Box) -> np.ndarray:
     return united([Patch(box, np.zeros(boxes.shape_of(box), bool), 0), *patches]).within(box)
+
+
+def _near(mask: np.ndarray, distance: float) -> np.ndarray:
+    return ndi.distance_transform_edt(~mask) <= distance if mask.any() else mask
 
 
 def _depth(mask: np.ndarray) -> np.ndarray:

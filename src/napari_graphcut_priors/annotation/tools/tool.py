@@ -74,6 +74,10 @@ class Tool(ABC):
     def preview(self, stroke: Stroke) -> None:
         """A stroke that is still being drawn."""
 
+    def encircled(self, stroke: Stroke) -> Stroke:
+        """What to `paint` for a stroke that napari has closed and filled."""
+        return stroke
+
     def visible_strokes(self) -> tuple[PlaneStrokes, ...]:
         """The strokes that stay on the screen."""
         return ()

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import reduce
 
 import numpy as np
 
@@ -11,10 +10,11 @@ from ...base.planes import Plane, Position, lift_points
 from ...image.pyramid import Factors
 from ...methods.cells.api import segment_em
 from ...methods.common.marks import Marks
-from ...methods.common.result import Patch, Result
+from ...methods.common.result import Patch
 from ...methods.common.settings import EditSettings, EMSettings
 from ...methods.dense.settings import DenseSettings
 from ...methods.propagate.api import propagate
+from ..document import loops
 from ..document.document import Document
 from ..document.learnt import with_model
 from ..document.records import Followed
@@ -22,6 +22,7 @@ from ..document.state import CURRENT, HIGHEST, Direction
 from ..document.strokes import (
     BACKGROUND_INK,
     BOX_INK,
+    LOOP_INK,
     OBJECT_INK,
     SPLIT_INK,
     TAKE_INK,
@@ -32,13 +33,12 @@ from ..warmup import click
 from . import editor
 from .correction import (
     coarse_outline,
-    edited,
+    corrected,
     flat,
     outline_of,
     profile_of,
     repair_settings,
     values_at,
-    whole_pieces,
     with_shared,
 )
 from .learner import Learner
@@ -47,6 +47,9 @@ from .tool import Tool, gesture
 
 Outline = tuple[PlaneStrokes, list[Patch]]
 Outlines = list[Outline]
+
+_AROUND = BOX_INK, LOOP_INK
+"""The inks that go around an object, and not on it."""
 
 
 class Tracer(Tool):
@@ -67,12 +70,15 @@ class Tracer(Tool):
     def visible_strokes(self) -> tuple[PlaneStrokes, ...]:
         return self.document.committed_record(self.document.current).strokes
 
+    def encircled(self, stroke: Stroke) -> Stroke:
+        return loops.as_loop(stroke) if (stroke.inks == OBJECT_INK).all() else stroke
+
     def paint(self, stroke: Stroke) -> None:
-        if (highest := stroke.inks.max()) > BOX_INK:
+        if (highest := stroke.inks.max()) > LOOP_INK:
             raise ValueError(f"Label {highest} is none of this panel's brushes. Press G for one.")
         if _is_repair(stroke):
             self.editor.paint(stroke)
-        elif self.accepts_each_click and np.isin(stroke.inks, (OBJECT_INK, BOX_INK)).all():
+        elif self.accepts_each_click and np.isin(stroke.inks, (OBJECT_INK, *_AROUND)).all():
             self.click(stroke)
         else:
             self.trace(stroke)
@@ -212,7 +218,7 @@ class Tracer(Tool):
     def _starts_on_an_object(self, stroke: Stroke) -> bool:
         """With no current object, such a stroke corrects the one that is there."""
         doc = self.document
-        if doc.current != doc.new_id or BOX_INK in stroke.inks:
+        if doc.current != doc.new_id or np.isin(stroke.inks, _AROUND).any():
             return False
         under = values_at(doc.committed(), stroke.points)
         return bool(under.any() if BACKGROUND_INK in stroke.inks else under[0])
@@ -236,7 +242,7 @@ class Tracer(Tool):
         for position, points, inks in stroke.by_plane():
             under = values_at(doc.labels, lift_points(points, position))
             void = (inks == OBJECT_INK) & (under != 0) & (under != doc.current)
-            if BOX_INK in inks:  # its sides may cross other objects, if there is room within
+            if np.isin(inks, _AROUND).any():  # it may cross other objects, if there is room within
                 under = Plane(doc.labels, position)[boxes.around(points)].ravel()
                 void[:] = ((under != 0) & (under != doc.current)).all()
             if void.all():
@@ -246,6 +252,11 @@ class Tracer(Tool):
                 )
             elif position in planes or inks.any():
                 drawn = planes.get(position) or self._begin(position, stroke.factors)
+                if LOOP_INK in inks:
+                    shown = profile_of(doc, doc.current, position)
+                    drawn = loops.cleared_for(
+                        drawn, [flat(shown, position)] if shown else [], points
+                    )
                 altered.append(drawn.painted(points[~void], inks[~void]))
         return altered
 
@@ -301,24 +312,29 @@ class Tracer(Tool):
 
         def outline(drawn: PlaneStrokes, cancel: Callable[[], bool]) -> Outline:
             at, walls, frame = drawn.position, Plane(locked, drawn.position), drawn.frame
-            drawn, dabs = replace(drawn, boundary=None, doubtful=False), drawn.inks != BOX_INK
+            drawn, dabs = (
+                replace(drawn, boundary=None, doubtful=False),
+                ~np.isin(drawn.inks, _AROUND),
+            )
             marks = (
                 Marks(drawn.points[dabs], drawn.inks[dabs] == OBJECT_INK) if dabs.any() else None
             )
-            found = []
-            if frame or (OBJECT_INK in drawn.inks and not drawn.base):
+            found = [flat(drawn.base, at)] if drawn.base else []
+            rims = drawn.points[drawn.inks == LOOP_INK]
+            if frame or (OBJECT_INK in drawn.inks and not found and not len(rims)):
+                seeds, marks = (None, marks) if len(rims) else (marks, None)
                 given = {"boxes": frame and {1: frame}, "locked": walls, "cancel": cancel}
                 if drawn.factors:
-                    result = coarse_outline(doc, label, drawn, marks, cancel=cancel, **settings)
+                    result = coarse_outline(doc, label, drawn, seeds, cancel=cancel, **settings)
                 else:
-                    result = outline_of(doc, at, marks, **given, **settings)
+                    result = outline_of(doc, at, seeds, **given, **settings)
                 boundary = "model" if "model" in settings else result.boundary.get(1)
                 drawn = replace(drawn, boundary=boundary, doubtful=bool(result.doubtful))
                 found = result.patches
-            elif drawn.base and marks is None:
-                return drawn, [drawn.base]
-            elif drawn.base and marks is not None:
-                found = _corrected(doc, at, flat(drawn.base, at), marks, walls, repairs, cancel)
+            if len(rims):
+                found = loops.redrawn(found, rims)
+            if marks is not None and (found or OBJECT_INK in drawn.inks):
+                found = corrected(doc, at, found, marks, walls, repairs, cancel)
             return drawn, [patch.lifted(at)._replace(label=label) for patch in found]
 
         return lambda cancel: [outline(drawn, cancel) for drawn in planes]
@@ -351,27 +367,6 @@ class Tracer(Tool):
 
 def _is_repair(stroke: Stroke) -> bool:
     return bool(np.isin(stroke.inks, (SPLIT_INK, TAKE_INK)).any())
-
-
-def _corrected(
-    doc: Document,
-    position: Position,
-    base: Patch,
-    marks: Marks,
-    walls: Plane,
-    settings: EditSettings,
-    cancel: Callable[[], bool],
-) -> list[Patch]:
-    """What marks of 1 and 0 make of an outline. All is in the plane's axes."""
-    labels = Result(walls.shape, np.dtype(np.uint8), "window", [base := base._replace(label=1)])
-    marks = marks.where(~values_at(walls, marks.coordinates))
-    if len(marks.ids):
-        changes = edited(doc, position, labels, marks, walls, settings, cancel)
-        trimmed = [patch for patch in changes if patch.label == 0]
-        labels.patches += whole_pieces(doc, position, base, marks, trimmed, settings, cancel)
-        labels.patches += changes
-    box = reduce(boxes.union, (patch.box for patch in labels.patches))
-    return [Patch(box, mask, 1).tight()] if (mask := labels[box] > 0).any() else []
 
 
 def exercise_first() -> None:

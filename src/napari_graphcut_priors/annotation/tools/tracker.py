@@ -239,7 +239,10 @@ class Tracker:
             b for b in places if not set(range(b[axis].start, b[axis].stop)) <= set(followed)
         ]
         outlines = key_outlines(Plane(doc.labels, volume), unknown, label, axis)
-        return {z: key for z, key in outlines.items() if z not in followed}
+        # The first key sets the style of all outlines, so a new key must not take its place.
+        drawn = [s.position[run.axis] for s in doc.record(label).strokes]
+        order = sorted(outlines, key=lambda z: drawn.index(z) if z in drawn else len(drawn))
+        return {z: outlines[z] for z in order if z not in followed}
 
     def _followed(self, label: int, run: Run) -> dict[int, Followed]:
         planes: Any = self.document.followed.get(label, {}).items()

@@ -12,6 +12,7 @@ from ...annotation.document.document import blank
 from ...annotation.document.strokes import (
     BACKGROUND_INK,
     BOX_INK,
+    LOOP_INK,
     OBJECT_INK,
     SPLIT_INK,
     TAKE_INK,
@@ -21,7 +22,7 @@ from ...annotation.document.strokes import (
 from ...base import boxes
 from ...base.blocks import Blocks
 from ...base.boxes import Box
-from .napari_layers import dabs, placement, redraw, shown_axes, unfinished_stroke
+from .napari_layers import dabs, is_encircling, placement, redraw, shown_axes, unfinished_stroke
 
 INK_COLOURS = {
     OBJECT_INK: "#ffd400",
@@ -29,6 +30,7 @@ INK_COLOURS = {
     SPLIT_INK: "#ff6ec7",
     TAKE_INK: "#5fd35f",
     BOX_INK: "#ffd400",
+    LOOP_INK: "#ffd400",
 }
 HIGHLIGHT_INK = 255
 
@@ -107,7 +109,11 @@ class Canvas:
             self.refused.emit("Label 0 only rubs strokes out. Press G for a brush.")
 
     def _on_update(self) -> None:
-        if not self._drawing and (atoms := unfinished_stroke(self.layer)):
+        if (
+            not self._drawing
+            and not is_encircling(self.layer)
+            and (atoms := unfinished_stroke(self.layer))
+        ):
             self._dragged(self._stroke(atoms))
 
     def _on_paint(self, event: Any) -> None:

@@ -210,6 +210,11 @@ def unfinished_stroke(layer: layers.Labels) -> list[Any]:
     return layer._staged_history
 
 
+def is_encircling(layer: layers.Labels) -> bool:
+    """After a right click with the brush, napari follows the mouse, and fills the closed loop."""
+    return bool(layer._overlays["brush_stroke"].active)
+
+
 def dab_at(layer: layers.Labels, point: np.ndarray) -> Stroke:
     """What a click at a point within the data would paint."""
     shape, axes = layer._get_shape_and_dims_to_paint()

@@ -40,6 +40,7 @@ from .napari_layers import (
     dabs,
     guard_layer_removal,
     image_of,
+    is_encircling,
     is_writable,
     pixel_zoom,
     placement,
@@ -355,7 +356,9 @@ class Workspace:
         scheduler = self.document.scheduler
         self.painted.emit()
         try:
-            self.check().paint(self.at_zoom(stroke))
+            tool = self.check()
+            meant = tool.encircled(stroke) if is_encircling(self.canvas.layer) else stroke
+            tool.paint(self.at_zoom(meant))
             self.show_layers()
         except ValueError as error:
             scheduler.failed.emit(error)
