@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from napari.utils.notifications import notification_manager
-from qtpy.QtCore import QObject, Qt, QTimer
+from qtpy.QtCore import QObject, Qt, QTimer, Signal
 from qtpy.QtWidgets import QHBoxLayout, QLabel
 
 
@@ -56,3 +56,17 @@ def report(error: Exception, say: Callable[[str], None]) -> None:
     say(str(error) or type(error).__name__)
     if not isinstance(error, ValueError | OSError | MemoryError):  # a bug: keep its traceback
         notification_manager.receive_error(type(error), error, error.__traceback__)
+
+
+class Bell(QObject):
+    """Carries a call from any thread to the main one."""
+
+    rung = Signal()
+
+    def __init__(self, parent: QObject, answer: Callable[[], None]) -> None:
+        super().__init__(parent)
+        self.answer = answer
+        self.rung.connect(self._on_rung, Qt.ConnectionType.QueuedConnection)
+
+    def _on_rung(self) -> None:
+        self.answer()

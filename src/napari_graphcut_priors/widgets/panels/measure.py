@@ -1,6 +1,5 @@
 """The panel that measures objects and layers: a plot and a table that follow the labels."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,16 +14,14 @@ from qtpy.QtWidgets import QFileDialog, QHBoxLayout, QWidget
 
 from ... import measure
 from ...annotation.tools.scheduler import Job, Scheduler
-from ...base.planes import Plane
 from ...image.geometry import Geometry
 from ...io import files
 from ...measure.chart import Chart, Line
 from ...measure.histogram import ValueHistogram, measures
-from ...measure.inputs import calibration, parse_ids, parse_lengths
-from ...measure.objects import objects, with_records
+from ...measure.objects import with_records
 from ...measure.settings import MeasureSettings
 from ...measure.study.charts import FIBRE_MEASURES, FibreHistogram, LayerTotals
-from ...measure.survey import Survey, TooManyLayers, measurable
+from ...measure.survey import TooManyLayers
 from ..controls.column import scrolling_column
 from ..controls.figure_window import show_figure
 from ..controls.forms import SettingsForm
@@ -36,14 +33,13 @@ from ..controls.table import TableView
 from ..controls.table_options import TableOptions
 from ..viewer.measured import MeasuredPlace, Overlays
 from ..viewer.napari_layers import (
-    check_same_grid,
     geometry_of,
-    image_of,
     on_one_grid,
     to_data,
     unwrapped,
 )
 from ..viewer.workspace import Workspace
+from .measuring import AnyChart, Request, lies_under, names_in
 
 _QUANTITIES = [
     ("Thickness", "thickness"),
@@ -74,7 +70,7 @@ class MeasurePanel(QWidget):
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__()
         self.viewer: ViewerModel = unwrapped(napari_viewer)
-        self.chart: Chart | ValueHistogram | LayerTotals | None = None
+        self.chart: AnyChart | None = None
         self._place: MeasuredPlace
         self._unit, self._settings = "", MeasureSettings()
         self._overlays = Overlays(self.viewer)
@@ -222,8 +218,8 @@ class MeasurePanel(QWidget):
         ):
             control.visible = shown
         self._show.text = _SHOW.get(quantity, "")
-        image = self.image.value if quantity == "objects" and self._has_image() else None
-        self.inputs.show_layer(image, self._calibrated())
+        has_image = quantity == "objects" and lies_under(self.image.value, labels)
+        self.inputs.show_layer(self.image.value if has_image else None, self._calibrated())
         self._watch()
         self._invalidate()
 
@@ -256,10 +252,6 @@ class MeasurePanel(QWidget):
     def _geometry(self) -> Geometry:
         return geometry_of(self._calibrated())
 
-    def _has_image(self) -> bool:
-        image, labels = self.image.value, self.labels.value
-        return None not in (image, labels) and image is not labels and on_one_grid(image, labels)
-
     def _invalidate(self) -> None:
         """The old plot stays until the new one is there, but can no longer be exported."""
         self.scheduler.interrupt()
@@ -272,96 +264,40 @@ class MeasurePanel(QWidget):
     def _measure(self) -> None:
         if self.labels.value is None:
             raise ValueError("Open or paint a labels layer to begin.")
-        place, quantity, nuclei = self._here(), self.quantity.value, self.nuclei.value
-        if quantity == "objects":
-            return self._measure_objects(place)
-        if quantity == "layers":
-            return self._measure_layers(place)
-        if quantity == "fibres":
-            return self._measure_fibres(place)
-        spacing, unit = place.own_geometry.for_measuring()
-        ids = parse_ids(self.ids.value) if self.ids.value.strip() else None
-        given: dict[str, Any] = {"spacing": spacing, "together": self.together.value}
-        readers = {"labels": place.reader(place.layer)}
-        if quantity == "density" and isinstance(nuclei, layers.Points):
-            given["nuclei"] = place.points_of(self.viewer, nuclei)
-        elif quantity != "thickness":
-            counted = quantity == "density" and nuclei != _DETECT
-            if (other := nuclei if counted else self.image.value) is None:
-                raise ValueError("Open the image that these labels belong to.")
-            check_same_grid(other, place.layer)
-            readers["nuclei" if counted else "image"] = place.reader(other)
-            given["channel_axis"] = -1 if getattr(other, "rgb", False) else None
-        settings = self._settings
-
-        def compute(cancel: Callable[[], bool]) -> Chart:
-            arrays: dict[str, Any] = {name: read() for name, read in readers.items()}
-            chosen = ids or measurable(arrays["labels"], spacing, cancel)
-            return Chart.of(
-                Survey(quantity, ids=chosen, settings=settings, cancel=cancel, **arrays, **given)
-            )
-
-        self.status.setText("Working…")
-        self.scheduler.start(Job(compute, lambda chart: self._present(chart, place, unit)))
-
-    def _measure_objects(self, place: MeasuredPlace) -> None:
-        labels, geometry, workspace = (
-            place.of(place.layer),
-            place.own_geometry,
-            Workspace.of(place.layer),
+        place, nuclei = self._here(), self.nuclei.value
+        request = Request(
+            self.viewer,
+            place,
+            self.quantity.value,
+            image=self.image.value,
+            nuclei=None if nuclei == _DETECT else nuclei,
+            ids=self.ids.value,
+            together=self.together.value,
+            parts=self.parts.value,
+            zones=self.options.zones.value,
+            unit=self.options.unit.value,
+            settings=self._settings,
         )
-        given: dict[str, Any] = {}
-        if self._has_image():
-            image = image_of(self.image.value)
-            given["image"] = Plane(image.array, place.position + (None,) * image.colour)
-            given["channel_axis"] = -1 if image.colour else None
-
-        def present(table: Any) -> None:
-            if table.empty:
-                raise ValueError(f"There is no object in {place.layer.name} here.")
-            with self.column.changed.blocked():
-                self.column.choices = measures(table)
-            named = with_records(table, workspace.document.record) if workspace else table
-            self._present(ValueHistogram(named, self.column.value), place, "")
-
+        work = request.work()
         self.status.setText("Working…")
-        job = Job(lambda stop: objects(labels, spacing=geometry, cancel=stop, **given), present)
-        self.scheduler.start(job)
+        self.scheduler.start(Job(work, partial(self._on_measured, place)))
 
-    def _measure_layers(self, place: MeasuredPlace) -> None:
-        read, zones = place.reader(place.layer), parse_lengths(self.options.zones.value)
-        ids = parse_ids(self.ids.value) if self.ids.value.strip() else None
-        given: Any = {"names": _names(place.layer), "unit": self.options.unit.value, "zones": zones}
-        given["centre"], geometry = "pit" if zones else None, place.own_geometry
-
-        def present(table: Any) -> None:
-            if (table := table[table["layer"].isin(ids or table["layer"])]).empty:
-                raise ValueError(f"There is no such layer within {place.layer.name} here.")
-            self._present(LayerTotals(table), place, "")
-
-        self.scheduler.start(Job(lambda _: measure.layers(read(), geometry, **given), present))
-
-    def _measure_fibres(self, place: MeasuredPlace) -> None:
-        if len(ids := parse_ids(self.parts.value)) != 2:
-            raise ValueError("Type the sheath's id and the inside's, such as 2 3.")
-        read, shape = place.reader(place.layer), place.of(place.layer).shape
-        sizes, unit = calibration(place.own_geometry, self.options.unit.value, len(shape))
-
-        def present(table: Any) -> None:
+    def _on_measured(self, place: MeasuredPlace, chart: AnyChart) -> None:
+        if isinstance(chart, ValueHistogram):
+            fibres = isinstance(chart, FibreHistogram)
             with self.column.changed.blocked():
-                self.column.choices = FIBRE_MEASURES
-            chart = FibreHistogram(table.assign(unit=unit), self.column.value, ids[1], sizes, shape)
-            self._present(chart, place, "")
-
-        self.scheduler.start(Job(lambda _: measure.fibres(read(), ids[1], ids[0], sizes), present))
+                self.column.choices = FIBRE_MEASURES if fibres else measures(chart.table)
+            chart = replace(chart, column=self.column.value)
+            if not fibres and (workspace := Workspace.of(place.layer)):
+                chart = replace(chart, table=with_records(chart.table, workspace.document.record))
+        unit = place.own_geometry.for_measuring()[1] if isinstance(chart, Chart) else ""
+        self._present(chart, place, unit)
 
     def _on_column(self) -> None:
         if isinstance(self.chart, ValueHistogram):
             self._present(replace(self.chart, column=self.column.value), self._place, "")
 
-    def _present(
-        self, chart: Chart | ValueHistogram | LayerTotals, place: MeasuredPlace, unit: str
-    ) -> None:
+    def _present(self, chart: AnyChart, place: MeasuredPlace, unit: str) -> None:
         self.chart, self._place, self._unit = chart, place, unit
         quantity = self.quantity.value
         if isinstance(chart, ValueHistogram):
@@ -446,7 +382,7 @@ class MeasurePanel(QWidget):
             measure.plot_from_above,
             layer=ids,
             spacing=place.own_geometry,
-            names=_names(place.layer),
+            names=names_in(place.layer),
             unit=self.options.unit.value,
         )
 
@@ -470,7 +406,7 @@ class MeasurePanel(QWidget):
         files.check_output(path, [Path(x.source.path) for x in self.viewer.layers if x.source.path])
         units = {} if self.quantity.value in _UNITLESS else {"unit": self._unit}
         table = self.chart.table.assign(**units, labels=self._place.layer.name)
-        if isinstance(self.chart, Chart) and (names := _names(self._place.layer)):
+        if isinstance(self.chart, Chart) and (names := names_in(self._place.layer)):
             table = table.assign(
                 name=table["layer"].astype(str).map({str(k): v for k, v in names.items()})
             )
@@ -486,14 +422,9 @@ class MeasurePanel(QWidget):
         super().showEvent(event)
 
 
-def _names(labels: layers.Layer) -> dict[int, str]:
-    records = workspace.document.records if (workspace := Workspace.of(labels)) else {}
-    return {label: record.name for label, record in records.items() if record.name}
-
-
 def _series(line: Line, labels: Any) -> Series:
     """A layer's line has the layer's name and colour."""
     if not line.name.isdecimal() or not (label := int(line.name)):
         return Series(*line)
     colour = QColor.fromRgbF(*map(float, labels.get_color(label)[:3])).name()
-    return Series(*line._replace(name=_names(labels).get(label, line.name)), colour=colour)
+    return Series(*line._replace(name=names_in(labels).get(label, line.name)), colour=colour)

@@ -19,9 +19,13 @@ from ...annotation.document.strokes import (
     PlaneStrokes,
     Stroke,
 )
+from ...annotation.tools.correction import flat
 from ...base import boxes
 from ...base.blocks import Blocks
 from ...base.boxes import Box
+from ...base.masks import eroded
+from ...base.planes import Position, crosses, extent
+from ...methods.common.result import Patch
 from .napari_layers import dabs, is_encircling, placement, redraw, shown_axes, unfinished_stroke
 
 INK_COLOURS = {
@@ -134,3 +138,18 @@ def stroke_of(painted: Iterable[tuple[Box, np.ndarray, Any, Any]], axes: tuple[i
     ]
     points, inks = map(np.concatenate, zip(*parts, strict=True))
     return Stroke(points, inks, axes)
+
+
+def edges_of(
+    patches: list[Patch], position: Position, shape: tuple[int, ...]
+) -> tuple[PlaneStrokes, ...]:
+    """On one plane, as white strokes."""
+    strokes = []
+    for patch in patches:
+        if crosses(position, patch.box):
+            box = boxes.overlap(patch.box, extent(position, shape))
+            box, mask, _ = flat(Patch(box, patch.within(box), patch.label), position)
+            edge = np.argwhere(np.pad(mask, 2) > eroded(np.pad(mask, 2), 2)) - 2
+            inks = np.full(len(edge), HIGHLIGHT_INK, np.uint8)
+            strokes.append(PlaneStrokes(position, edge + boxes.starts(box), inks))
+    return tuple(strokes)

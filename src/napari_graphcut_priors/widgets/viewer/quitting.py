@@ -1,17 +1,18 @@
 """Telling when a viewer ends, while Qt and the threads that saving needs still run."""
 
+import gc
 import threading
 from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 from napari.components import ViewerModel
-from qtpy.QtCore import QCoreApplication, QEvent, QObject, QThreadPool
+from qtpy.QtCore import QCoreApplication, QEvent, QObject, QThreadPool, QTimer
 
 from .napari_layers import main_window
 
 _WAITING: "list[EndWatcher]" = []
-_WORKERS_MS = 10_000
+_WORKERS_MS = _LONGEST_WAIT_TO_COLLECT = 10_000
 
 
 class EndWatcher(QObject):
@@ -62,3 +63,15 @@ def _watch_process() -> None:
     application.aboutToQuit.connect(_end_all)
     # For a script or IPython. `atexit` comes too late: thread pools, zarr's too, have shut down.
     threading._register_atexit(_end_all)  # type: ignore[attr-defined]
+
+
+def collect(document: Callable[[], object], milliseconds: int = 100) -> None:
+    """Free a closed annotation. Qt and any background count let go of it only a little later."""
+
+    def attempt() -> None:
+        if document() is not None:
+            gc.collect()
+            collect(document, 2 * milliseconds)
+
+    if milliseconds < _LONGEST_WAIT_TO_COLLECT:
+        QTimer.singleShot(milliseconds, attempt)

@@ -4,11 +4,13 @@ from pathlib import Path
 
 from psygnal import Signal
 from qtpy.QtCore import QObject
+from qtpy.QtWidgets import QFileDialog
 
 from ...annotation.document.document import Document
 from ...annotation.document.journal import zarr_folder
 from ...annotation.document.state import HIGHEST
 from ...annotation.storage import autosave
+from ...annotation.storage.archive import SUFFIX
 from ...annotation.storage.autosave import Autosave
 from ...annotation.storage.saver import Saver
 from ..controls.parts import delayed
@@ -171,3 +173,16 @@ class SaveController:
 
     def _on_autosave_failure(self, error: Exception) -> None:
         self._report(f"Could not autosave: {str(error).rstrip('.')}. Save your work yourself.")
+
+
+def rescue(document: Document, layer_name: str, error: Exception) -> None:
+    """The last chance for work that could not be autosaved."""
+    while True:
+        title = f"{layer_name} could not be saved ({error}). Save it elsewhere"
+        if not (name := QFileDialog.getSaveFileName(None, title, f"rescued{SUFFIX}")[0]):
+            return
+        try:
+            Saver(document, Path(name.removesuffix(SUFFIX) + SUFFIX)).flush()
+            return
+        except (ValueError, OSError) as again:
+            error = again

@@ -1,6 +1,5 @@
 """One annotation, tied to its layers in a viewer. Panels that pick the same labels share it."""
 
-import gc
 import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -14,25 +13,20 @@ from napari import layers
 from napari.components import ViewerModel
 from napari.utils.notifications import show_warning
 from numpy.typing import ArrayLike
-from qtpy.QtCore import QObject, Qt, QTimer, Signal
-from qtpy.QtWidgets import QFileDialog
+from qtpy.QtCore import QTimer
 
 from ...annotation.document.document import Document
 from ...annotation.document.state import HIGHEST
 from ...annotation.document.strokes import OBJECT_INK, PlaneStrokes, Stroke
-from ...annotation.storage.archive import SUFFIX
-from ...annotation.storage.saver import Saver
 from ...annotation.tools.classes import MAX_CLASSES
 from ...annotation.tools.tool import Tool
 from ...annotation.warmup.compiling import warm_up
-from ...base import boxes
 from ...base.boxes import Box
-from ...base.masks import eroded
-from ...base.planes import Position, crosses, extent, free_axes
+from ...base.planes import Position
 from ...methods.common.result import Patch
-from ..controls.parts import Connections, delayed
+from ..controls.parts import Bell, Connections, delayed
 from . import appearance
-from .canvas import HIGHLIGHT_INK, Canvas, stroke_of
+from .canvas import Canvas, edges_of, stroke_of
 from .layer_choices import Choices
 from .napari_layers import (
     IMAGE_EVENTS,
@@ -52,43 +46,16 @@ from .napari_layers import (
     to_world,
     unfinished_stroke,
 )
-from .quitting import EndWatcher
-from .save_controller import SaveController
+from .quitting import EndWatcher, collect
+from .save_controller import SaveController, rescue
 
 T = TypeVar("T", bound=Tool)
 
 _ATTRIBUTE, _CANVAS = "_graphcut_priors_workspace", "_graphcut_priors_canvas"
-_LONGEST_WAIT_TO_COLLECT = 10_000
 
 
 class ReadOnly(ValueError):
     """The labels can be edited only as a copy."""
-
-
-def _collect(document: Callable[[], Document | None], milliseconds: int = 100) -> None:
-    """Free a closed annotation. Qt and any background count let go of it only a little later."""
-
-    def attempt() -> None:
-        if document() is not None:
-            gc.collect()
-            _collect(document, 2 * milliseconds)
-
-    if milliseconds < _LONGEST_WAIT_TO_COLLECT:
-        QTimer.singleShot(milliseconds, attempt)
-
-
-class _Bell(QObject):
-    """Carries a call from any thread to the main one."""
-
-    rung = Signal()
-
-    def __init__(self, parent: QObject, answer: Callable[[], None]) -> None:
-        super().__init__(parent)
-        self.answer = answer
-        self.rung.connect(self._on_rung, Qt.ConnectionType.QueuedConnection)
-
-    def _on_rung(self) -> None:
-        self.answer()
 
 
 class Workspace:
@@ -132,7 +99,7 @@ class Workspace:
         setattr(self.labels, _ATTRIBUTE, self)
         self.tool: Tool | None = None
         self._tools: dict[type[Tool], Any] = {}
-        self._bell = _Bell(self._life, doc.scheduler.pump)
+        self._bell = Bell(self._life, doc.scheduler.pump)
         doc.scheduler.wake = self._bell.rung.emit
 
         self.canvas = Canvas(doc.shape, image, self._on_drag, self.take_stroke)
@@ -196,19 +163,7 @@ class Workspace:
         for name in (_ATTRIBUTE, "undo", "redo"):
             delattr(self.labels, name)
         if error is not None:
-            self._rescue(error)
-
-    def _rescue(self, error: Exception) -> None:
-        """The last chance for work that could not be autosaved."""
-        while True:
-            title = f"{self.labels.name} could not be saved ({error}). Save it elsewhere"
-            if not (name := QFileDialog.getSaveFileName(None, title, f"rescued{SUFFIX}")[0]):
-                return
-            try:
-                Saver(self.document, Path(name.removesuffix(SUFFIX) + SUFFIX)).flush()
-                return
-            except (ValueError, OSError) as again:
-                error = again
+            rescue(self.document, self.labels.name, error)
 
     def _on_layer_removed(self) -> None:
         self._review_later.start()
@@ -218,7 +173,7 @@ class Workspace:
             if self.canvas.layer in self.viewer.layers:
                 self.viewer.layers.remove(self.canvas.layer)
             if not self.is_untouched:  # layers refer to themselves, and may be large
-                _collect(weakref.ref(self.document))
+                collect(weakref.ref(self.document))
             self.close()
 
     def tool_of(self, kind: type[T]) -> T:
@@ -384,19 +339,7 @@ class Workspace:
     def _outline(self, patches: list[Patch]) -> None:
         """Draw their edges on the shown plane, among the strokes."""
         self._fade.stop()
-        position, strokes = self.shown_plane, []
-        for patch in patches:
-            if crosses(position, patch.box):
-                box = boxes.overlap(patch.box, extent(position, self.document.shape))
-                mask = patch.within(box).squeeze(
-                    tuple(a for a, at in enumerate(position) if at is not None)
-                )
-                edge = np.argwhere(np.pad(mask, 2) > eroded(np.pad(mask, 2), 2)) - 2
-                points = edge + boxes.starts(box)[free_axes(position)]
-                strokes.append(
-                    PlaneStrokes(position, points, np.full(len(points), HIGHLIGHT_INK, np.uint8))
-                )
-        self.sketch(tuple(strokes))
+        self.sketch(edges_of(patches, self.shown_plane, self.document.shape))
 
     def sketch(self, strokes: tuple[PlaneStrokes, ...]) -> None:
         """Show these too, until the next sketch."""
