@@ -35,6 +35,8 @@ MOST_GESTURES = 200
 
 
 class Annotator:
+    prefers_loops = False
+
     def __init__(self, window, image, **placed):
         self.window, self.gestures, self.drawn = window, Counter(), 0.0
         window.viewer.add_image(image, **placed)
@@ -94,10 +96,11 @@ class Annotator:
 class AnnotatorOfFirstRelease(Annotator):
     """Its panels cannot draw round or end an object, so it uses napari's tools on the labels.
 
-    A change of tool counts as one gesture, though it takes a person two or three.
+    A change of tool counts as one gesture, though it takes a person two or three. It keeps to
+    those tools, since going back and forth to the panel's brushes costs more.
     """
 
-    tool = None
+    tool, prefers_loops = None, True
 
     def take_brush(self, ink):
         if self.window.panel.workspace.ink is None:

@@ -137,13 +137,14 @@ def mend(user, neurite, z, patch):
     def draw_round():
         if profile.sum() < SMALLEST_LOOP or (neurite.looped[z] & profile).any():
             return False
-        leaking = touched(outline, profile & touched(outline, wrong & outline))
+        leaking = touched(outline, profile)
+        leaking &= (leaking & wrong).sum() > profile.sum() / 10
         user.encircle([(z, *point) for point in line_around(profile)], leaking)
         neurite.looped[z] |= profile
         return True
 
     hard = surplus or patch.sum() < ONE_FAULT * faults.sum() or (neurite.stroked[z] & profile).any()
-    if not (hard and draw_round()):
+    if not ((hard or user.prefers_loops) and draw_round()):
         line = line_along(patch, ~true if surplus else true)
         user.paint(*((z, *point) for point in line), ink=2 if surplus else 1)
         neurite.stroked[z] |= profile
