@@ -2,16 +2,18 @@
 
 import os
 from collections.abc import Callable, Sequence
+from functools import partial
 from io import BytesIO
 from typing import Any
 
 import numpy as np
 
 from ...base.control import Cancel, Progress, stop_if
+from ...base.parallel import side_by_side
 from ...models.file import StoredModel, read_model
 from ...models.network import UNet
 from ...models.object_model import ObjectModel, untaught_network
-from ...models.trainer import Trainer, rates
+from ...models.trainer import Batch, Trainer, rates
 from ..layers.learnt.model import LayersModel
 from .checking import click_scores, first_lessons
 from .crops import line_crops, object_crops
@@ -127,8 +129,13 @@ def _trained(
 ) -> UNet:
     """Rounded as in a file, so that a saved model gives the same results."""
     trainer, rng = Trainer(network), np.random.default_rng(len(schedule))
+
+    def drawn() -> list[Batch]:
+        return [crop(rng) for _ in range(CROPS_PER_STEP)]
+
+    batches = drawn()
     for rate in schedule:
-        trainer.step((crop(rng) for _ in range(CROPS_PER_STEP)), rate)
+        _, batches = side_by_side(partial(trainer.step, batches, rate), drawn)
         stepped()
     return UNet.of(trainer.network.halved())
 

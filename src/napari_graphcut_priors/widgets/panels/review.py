@@ -167,8 +167,8 @@ class ReviewPage(QObject):
 
     def _draw(self) -> None:
         question, workspace = self.question, self._panel.workspace
-        self.change.hide()
-        self.staying.hide()
+        self.change.remove()
+        self.staying.remove()
         if question is None and self._tool is not None and not self._tool.scheduler.busy:
             self._give_view_back()  # no next question is on its way
         if question is None or workspace is None or workspace.viewer.dims.ndisplay != 2:

@@ -47,6 +47,7 @@ class Hover(QObject):
         if workspace is self.workspace:
             return
         self._of_workspace.clear()
+        self.outline.remove()
         if self.workspace is not None:
             self.workspace.canvas.layer.mouse_move_callbacks.remove(self._on_move)
             self.workspace.canvas.layer.mouse_drag_callbacks.remove(self._on_press)

@@ -50,6 +50,8 @@ class ObjectView(QObject):
             return
         self.show_alone(False)
         self._of_workspace.clear()
+        self.outline.remove()
+        self.hatching.remove()
         self.workspace = workspace
         if workspace is not None:
             doc, events = workspace.document, workspace.labels.events

@@ -48,8 +48,16 @@ class Overlay:
         world = np.array([to_world(self._viewer, layer, corner) for corner in corners])
         origin, *units = world[:, shown_axes(layer)[::-1]]
         self._line.set_data(pos=np.float32(origin + points @ (units - origin)))
-        self.points, self._line.parent = points, scene_of(self._viewer)
+        self.points, self._line.visible = points, True
+        if self._line.parent is None:
+            self._line.parent = scene_of(self._viewer)
 
     def hide(self) -> None:
+        """It stays in the scene, since putting it back would build its shaders anew."""
         if len(self.points):
-            self.points, self._line.parent = np.empty((0, 2)), None
+            self.points, self._line.visible = np.empty((0, 2)), False
+
+    def remove(self) -> None:
+        self.hide()
+        if self._line.parent is not None:
+            self._line.parent = None
