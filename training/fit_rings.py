@@ -1,19 +1,20 @@
 """Train the two networks of `cues/layers/rings.py`, on generated images only.
 
-python training/fit_rings.py sheaths
-python training/fit_rings.py wall --images 8000 --steps 3000
+python -m training.fit_rings sheaths
+python -m training.fit_rings wall --images 8000 --steps 3000
 """
 
 import sys
 from functools import partial
 
 import numpy as np
-from descent import arguments, descend
-from generators import rings
 
 from napari_graphcut_priors.cues.layers.rings import sheath_inputs, wall_inputs
 from napari_graphcut_priors.models.losses import class_entropy
 from napari_graphcut_priors.models.network import UNet
+
+from .descent import arguments, descend
+from .generators import rings
 
 CROP, WIDTHS = 72, (16, 32, 32, 32)
 
