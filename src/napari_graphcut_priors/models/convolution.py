@@ -46,19 +46,19 @@ def _convolve(
 
 
 @vector_function
-def _correlate(
+def _products(
     code: Code,
     sums: Value,
-    maps: Value,
+    a: Value,
     starts: Value,
-    inputs: Value,
-    error: Value,
-    outputs: Value,
+    step: Value,
+    b: Value,
+    b_step: Value,
     count: Value,
 ) -> None:
-    """Over `count` pixels: `_TILE` taps, which begin at `starts`, times `LANES` errors."""
-    zeros, rows = [code.filled(0)] * _TILE, _rows(code, maps, starts)
-    for t, vector in enumerate(code.plus_products(zeros, rows, inputs, error, outputs, count)):
+    """sums[t] = Σ a[starts[t] + k step] × the vector at b[k b_step], over k < count."""
+    zeros, rows = [code.filled(0)] * _TILE, _rows(code, a, starts)
+    for t, vector in enumerate(code.plus_products(zeros, rows, step, b, b_step, count)):
         code.store(code.at(sums, t, LANES), vector)
 
 
@@ -99,22 +99,26 @@ def convolved(maps: np.ndarray, weights: np.ndarray, bias: np.ndarray, floor: fl
 
 @kernel
 def weighted(maps: np.ndarray, head: np.ndarray, bias: np.ndarray) -> np.ndarray:
-    """By one tap, as (images, outputs, rows, columns). BLAS would wake threads that then spin."""
+    """By one tap, as (images, outputs, rows, columns). BLAS would wake threads that then spin.
+
+    The columns of `head` are filled up to a multiple of `LANES`.
+    """
     images, height, width, inputs = maps.shape
     result = np.empty((images, bias.size, height - 2, width - 2), np.float32)
-    line = np.empty((inputs, width), np.float32)
+    sums, starts = aligned((width + _TILE) * LANES), np.empty(_TILE, np.intp)
     for image in range(images):
-        for y in range(height - 2):
-            for x in range(width - 2):
-                for c in range(inputs):
-                    line[c, x] = maps[image, y + 1, x + 1, c]
-            for out in range(bias.size):
-                for x in range(width - 2):
-                    result[image, out, y, x] = bias[out]
-                for c in range(inputs):
-                    weight = head[c, out]
+        for y in range(1, height - 1):
+            line = address(maps, (image * height + y) * width * inputs)
+            for first in range(0, bias.size, LANES):
+                for x in range(0, width - 2, _TILE):
+                    for t in range(_TILE):
+                        starts[t] = min(x + t + 1, width - 1) * inputs
+                    to, own = address(sums, x * LANES), address(head, first)
+                    _products(to, line, address(starts, 0), 1, own, head.shape[1], inputs)
+                for out in range(first, min(first + LANES, bias.size)):
                     for x in range(width - 2):
-                        result[image, out, y, x] += weight * line[c, x]
+                        total = sums[np.uintp(x * LANES + out - first)]
+                        result[image, out, y - 1, x] = total + bias[out]
     return result
 
 
@@ -134,7 +138,7 @@ def add_weight_gradient(maps: np.ndarray, error: np.ndarray, gradient: np.ndarra
                         starts[t] = corner + min(tap + t, taps - 1)
                     arrays = address(sums, 0), address(maps, 0), address(starts, 0)
                     own = address(error, first * outputs + out)
-                    _correlate(*arrays, inputs, own, outputs, count)
+                    _products(*arrays, inputs, own, outputs, count)
                     for t in range(min(_TILE, taps - tap)):
                         for lane in range(LANES):
                             gradient[row, np.uintp(tap + t), np.uintp(out + lane)] += sums[t, lane]

@@ -89,7 +89,7 @@ class UNet:
             gradients[-1] += rimmed.sum(axis=(0, 2))
             return through_body((rimmed.mT @ head.T).reshape(maps.shape), gradients)
 
-        return convolution.weighted(maps, head, bias), backward
+        return convolution.weighted(maps, self._padded_head, bias), backward
 
     def _level(
         self, maps: np.ndarray, first: int, last: int, learning: bool
@@ -124,6 +124,10 @@ class UNet:
             return self._taps[number].transposed(error, no_bias, -np.inf)
 
         return result, backward if learning else _forgotten
+
+    @cached_property
+    def _padded_head(self) -> np.ndarray:
+        return np.pad(self.parameters[-2], [(0, 0), (0, -self.outputs % LANES)])
 
     @cached_property
     def _taps(self) -> list["_Taps"]:

@@ -162,7 +162,8 @@ class _Scene:
         def others(box: Box) -> np.ndarray:
             owners = self.claims.rivals(label, box)
             for name, mask in self.masks.items():
-                owners[np.asarray(mask[box]) != 0] = WALL if name == "locked" else RIVAL
+                marked = np.asarray(mask[box]).astype(bool, copy=False)
+                np.copyto(owners, WALL if name == "locked" else RIVAL, where=marked)
             np.copyto(owners, WALL, where=self.claims.walls(label, box))
             if limit:
                 owners[~moved(np.ones(shape_of(limit), bool), limit, box)] = WALL

@@ -40,7 +40,9 @@ class Claims:
         """RIVAL where another id is marked, and FREE elsewhere."""
         near = [self._rows[block] for block in self._blocks.touching(box) if block in self._rows]
         rows = np.concatenate([np.empty(0, np.intp), *near])
-        return self._marks.where(rows[self._marks.ids[rows] != label]).mask(box) * np.uint8(RIVAL)
+        if not (rows := rows[self._marks.ids[rows] != label]).size:
+            return np.zeros(boxes.shape_of(box), np.uint8)
+        return self._marks.where(rows).mask(box) * np.uint8(RIVAL)
 
     def walls(self, label: int, box: Box) -> np.ndarray:
         """Where another id has been outlined."""
