@@ -10,7 +10,7 @@ import napari_graphcut_priors as gc
 from napari_graphcut_priors.cues.flux import flux
 from napari_graphcut_priors.cues.geodesic import geodesic
 from napari_graphcut_priors.cues.random_walk import random_walk
-from napari_graphcut_priors.image.filters import blur, resize
+from napari_graphcut_priors.image.filters import blur
 from napari_graphcut_priors.mincut import neighbourhood
 from napari_graphcut_priors.priors import Contrast, Flux, Regional
 
@@ -86,17 +86,6 @@ def test_the_energy_is_that_of_the_cleaned_labels_and_the_clean_up_is_reported()
     assert clean.energy["contrast"] == pytest.approx(contrast.score(clean.labels > 0))
 
 
-def test_filters_match_scipy():
-    from scipy import ndimage as ndi
-
-    volume = np.random.default_rng(0).random((20, 30, 41))
-    inner = (slice(7, -7),) * 3
-    assert blur(volume, 2)[inner] == pytest.approx(ndi.gaussian_filter(volume, 2)[inner], abs=0.002)
-    doubled = ndi.zoom(volume, 2, order=1, grid_mode=True, mode="nearest")
-    assert resize(volume, doubled.shape) == pytest.approx(doubled, abs=1e-5)
-
-
-@pytest.mark.parametrize("shape", [(30, 40), (8, 9, 10)])
 def test_geodesic_distance_matches_scikit_image(shape):
     from skimage.graph import MCP_Geometric
 

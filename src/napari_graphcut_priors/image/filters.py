@@ -6,7 +6,7 @@ takes about ten times as long.
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from ..base.boxes import Box, whole
 from ..base.jit import kernel
+from ..base.vectors import LANES, Code, Value, address, aligned, vector_function
 
 
 def blur(array: np.ndarray, sigma: ArrayLike) -> np.ndarray:
@@ -49,7 +50,7 @@ def _taps(length: int, size: int, start: int, stop: int, sigma: float) -> tuple[
     """For each output sample, the first input that it reads and the weights from there on."""
     reach = max(3 * sigma, 1.0)
     count = min(length, math.ceil(2 * reach))
-    firsts = np.empty(stop - start, np.uintp)
+    firsts = np.empty(stop - start, np.intp)
     weights = np.zeros((stop - start, count), np.float32)
     for i in range(stop - start):
         centre = min(max((start + i + 0.5) * length / size - 0.5, 0), length - 1)
@@ -69,36 +70,54 @@ def _taps(length: int, size: int, start: int, stop: int, sigma: float) -> tuple[
     return firsts, weights
 
 
+def _sum_taps(vectors: int, code: Code, to: Value, *taps: Value) -> None:
+    """Over `count` taps: the weight times the vectors that lie `step` further on."""
+    weights, count, first, step = taps
+
+    def add(tap: Value, sums: list[Value]) -> list[Value]:
+        weight, row = code.scalar(code.at(weights, tap)), code.at(first, tap, step)
+        return [code.plus(x, weight, code.load(code.at(row, n, LANES))) for n, x in enumerate(sums)]
+
+    for n, vector in enumerate(code.loop(count, [code.filled(0)] * vectors, add)):
+        code.store(code.at(to, n, LANES), vector)
+
+
+_sum_one, _sum_four = (vector_function(partial(_sum_taps, vectors)) for vectors in (1, 4))
+
+
 @kernel
 def _filter_rows(rows: np.ndarray, firsts: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Filter along the middle one of three axes."""
     outer, length, inner = rows.shape
     size, count = weights.shape
-    result = np.zeros((outer, size, inner), np.float32)
-    if inner > 1:
+    result = np.empty((outer, size, inner), np.float32)
+    if inner >= LANES:
+        run = 4 * LANES if inner >= 4 * LANES else LANES
         for a in range(outer):
             for i in range(size):
-                for tap in range(count):
-                    weight, j = weights[i, tap], firsts[i] + np.uintp(tap)
-                    for b in range(inner):
-                        result[a, i, b] += weight * rows[a, j, b]
+                for start in range(0, inner, run):
+                    b, own = min(start, inner - run), address(weights, i * count)
+                    to = address(result, (a * size + i) * inner + b)
+                    first = address(rows, (a * length + firsts[i]) * inner + b)
+                    if run == LANES:
+                        _sum_one(to, own, count, first, inner)
+                    else:
+                        _sum_four(to, own, count, first, inner)
         return result
-    # Along contiguous memory, turn a strip of lines sideways so that the same loop vectorizes.
-    strip, sums = np.zeros((length, 32), np.float32), np.empty(32, np.float32)
-    for start in range(0, outer, 32):
-        lines = min(32, outer - start)
-        for b in range(lines):
-            for j in range(length):
-                strip[j, b] = rows[np.uintp(start + b), j, 0]
-        for i in range(size):
-            for b in range(sums.size):
-                sums[b] = 0
-            for tap in range(count):
-                weight, j = weights[i, tap], firsts[i] + np.uintp(tap)
-                for b in range(lines):
-                    sums[b] += weight * strip[j, b]
-            for b in range(lines):
-                result[np.uintp(start + b), i, 0] = sums[b]
+    # Turn a strip of lines sideways, so that the same vectors serve.
+    strip, sums = aligned(length * LANES), aligned(size * LANES)
+    for b in range(inner):
+        for start in range(0, outer, LANES):
+            for lane in range(LANES):
+                line = np.uintp(min(start + lane, outer - 1))
+                for j in range(length):
+                    strip[np.uintp(j * LANES + lane)] = rows[line, j, b]
+            for i in range(size):
+                first = address(strip, firsts[i] * LANES)
+                _sum_one(address(sums, i * LANES), address(weights, i * count), count, first, LANES)
+            for lane in range(min(LANES, outer - start)):
+                for i in range(size):
+                    result[np.uintp(start + lane), i, b] = sums[np.uintp(i * LANES + lane)]
     return result
 
 

@@ -7,7 +7,7 @@ have shape (3, 3 × inputs, outputs), and outputs come in multiples of `LANES`.
 import numpy as np
 
 from ..base.jit import kernel
-from .vectors import IS_WIDE, LANES, Code, Value, address, aligned, vector_function
+from ..base.vectors import IS_WIDE, LANES, Code, Value, address, aligned, vector_function
 
 _TILE = 8 if IS_WIDE else 6
 """Running sums at once, each with an address of its own in a register."""

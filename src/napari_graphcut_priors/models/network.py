@@ -11,8 +11,8 @@ from importlib.resources import files
 
 import numpy as np
 
+from ..base.vectors import LANES
 from . import convolution, winograd
-from .vectors import LANES
 
 Backward = Callable[[np.ndarray, list[np.ndarray]], np.ndarray]
 """Takes the loss's gradient with respect to a result, and adds to that of each parameter."""

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from ..base.jit import kernel
+from ..base.vectors import IS_WIDE, LANES, Code, Value, address, aligned, vector_function
 from .convolution import rimmed
-from .vectors import IS_WIDE, LANES, Code, Value, address, aligned, vector_function
 
 _SIDE, _PATCH = 4, 6
 _POINTS = _PATCH**2

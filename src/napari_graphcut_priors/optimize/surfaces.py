@@ -36,7 +36,7 @@ def labels_below(heights: np.ndarray, depth: int) -> np.ndarray:
 
 def heights_of(labels: np.ndarray, count: int) -> np.ndarray:
     """The inverse of `labels_below`, for `count` labels."""
-    return np.array([(labels <= k).sum(axis=0) for k in range(count - 1)])
+    return np.array([(labels <= k).sum(axis=0, dtype=np.int32) for k in range(count - 1)], np.intp)
 
 
 @kernel

@@ -201,14 +201,14 @@ def moves(before: np.ndarray, after: np.ndarray, span: np.ndarray) -> np.ndarray
     Blocks of columns are matched by cross-correlation, near the move that suits them all.
     """
     depth, width = before.shape
-    rows, half = np.arange(depth)[:, None], fft.next_fast_len(depth, real=True)
+    rows, half = np.arange(depth), fft.next_fast_len(depth, real=True)
 
     def spectrum(plane: np.ndarray, kept: np.ndarray | bool) -> np.ndarray:
-        detail = (blur(plane, (1, 0)) - blur(plane, (12, 0))) * kept
-        return fft.rfft(np.ascontiguousarray(detail.T), 2 * half)
+        columns = np.ascontiguousarray(plane.T)
+        return fft.rfft((blur(columns, (0, 1)) - blur(columns, (0, 12))) * kept, 2 * half)
 
     first, second = side_by_side(
-        partial(spectrum, before, (span[0] <= rows) & (rows < span[1])),
+        partial(spectrum, before, (span[0, :, None] <= rows) & (rows < span[1, :, None])),
         partial(spectrum, after, True),
     )
     match = fft.fftshift(fft.irfft(second * first.conj()), 1).T

@@ -219,8 +219,8 @@ class SurfaceFit:
         """A border lies between its layers' strokes, which run along those layers' middles."""
         problem, guides, last = self.problem, self.guides, len(self.guides) - 1
         rows, at = np.divmod(pixels, len(self.columns))
-        middles = self.middles[k : k + 2, at] + 0.5
-        near = self._nearness[k : k + 2, at]
+        middles = self.middles[k : k + 2].take(at, axis=1) + 0.5
+        near = self._nearness[k : k + 2].take(at, axis=1)
         strays = near[0] * (middles[0] + 0.5 - rows).clip(0) + near[1] * (
             rows + 0.5 - middles[1]
         ).clip(0)

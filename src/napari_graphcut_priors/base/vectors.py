@@ -9,7 +9,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from ..base.jit import kernel
+from .jit import kernel
 
 LANES = 16
 IS_WIDE = bool(binding.get_host_cpu_features().get("avx512f"))
