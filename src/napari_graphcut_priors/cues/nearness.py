@@ -4,11 +4,13 @@ Geodesic distances as in Bai and Sapiro (ICCV 2007).
 """
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..base.boxes import whole
+from ..base.parallel import side_by_side
 from ..image.filters import blur, gradient_magnitude, resize
 from ..image.grids import coarse_shape, downsampled, on_grid
 from .geodesic import geodesic
@@ -36,7 +38,11 @@ def frame_of(shape: tuple[int, ...]) -> np.ndarray:
 
 def distances_to(marked: Iterable[np.ndarray], cost: np.ndarray, spacing: ArrayLike) -> np.ndarray:
     """Per mask of marks, each pixel's geodesic distance to it."""
-    return np.stack([geodesic(cost, own, spacing=spacing)[0] for own in marked])
+
+    def distance(own: np.ndarray) -> np.ndarray:
+        return geodesic(cost, own, spacing=spacing)[0]
+
+    return np.stack(side_by_side(*(partial(distance, own) for own in marked)))
 
 
 def relative_distances(

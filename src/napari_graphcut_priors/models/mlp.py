@@ -7,6 +7,10 @@ from importlib.resources import files
 import numpy as np
 
 from ..base.jit import kernel
+from ..base.vectors import LANES, Code, Value, address, aligned, vector_function
+
+_AT_ONCE = 4
+"""Hidden units come in multiples of this."""
 
 
 @cache
@@ -19,27 +23,33 @@ def sigmoid(odds: np.ndarray) -> np.ndarray:
     return 0.5 + 0.5 * np.tanh(odds / 2)
 
 
+@vector_function
+def _add_units(
+    code: Code, odds: Value, features: Value, count: Value, hidden: Value, output: Value
+) -> None:
+    """`_AT_ONCE` hidden units' share in the odds of `LANES` cases."""
+    zero, rows = code.filled(0), [code.at(hidden, n, count) for n in range(_AT_ONCE)]
+    total = code.load(odds)
+    for n, unit in enumerate(
+        code.plus_products([zero] * _AT_ONCE, rows, 1, features, LANES, count)
+    ):
+        total = code.plus(total, code.scalar(code.at(output, n)), code.larger(unit, zero))
+    code.store(odds, total)
+
+
 @kernel
 def log_odds(features: np.ndarray, hidden: np.ndarray, output: np.ndarray) -> np.ndarray:
     """`output` · ReLU(`hidden` · `features`), per column. The last of `output` is the bias."""
-    odds = np.full(features.shape[1], output[-1], np.float32)
-    units = np.empty((4, 256), np.float32)  # four at a time, so that each feature is loaded less
-    for start in range(0, odds.size, 256):
-        part = odds[start : start + 256]
-        for j in range(0, len(hidden), 4):
-            a, b, c, d = units[0], units[1], units[2], units[3]
-            for i in range(part.size):
-                a[i] = b[i] = c[i] = d[i] = 0
-            for k in range(len(features)):
-                wa, wb, wc, wd = hidden[j, k], hidden[j + 1, k], hidden[j + 2, k], hidden[j + 3, k]
-                row = features[k, start : start + 256]
-                for i in range(part.size):
-                    feature = row[i]
-                    a[i] += wa * feature
-                    b[i] += wb * feature
-                    c[i] += wc * feature
-                    d[i] += wd * feature
-            for unit in range(4):
-                for i in range(part.size):
-                    part[i] += output[j + unit] * max(units[unit, i], np.float32(0))
-    return odds
+    count, cases = features.shape
+    odds, strip = np.empty(cases + LANES, np.float32), aligned(count * LANES)
+    for start in range(0, cases, LANES):
+        for lane in range(LANES):
+            odds[np.uintp(start + lane)] = output[-1]
+        for k in range(count):
+            for lane in range(LANES):
+                case = np.uintp(start + lane)
+                strip[np.uintp(k * LANES + lane)] = features[k, case] if start + lane < cases else 0
+        for unit in range(0, len(hidden), _AT_ONCE):
+            weights = address(hidden, unit * count), address(output, unit)
+            _add_units(address(odds, start), address(strip, 0), count, *weights)
+    return odds[:cases]
