@@ -31,7 +31,7 @@ def thread_count() -> int:
     return min(cpu_count(), _MOST_THREADS)
 
 
-def side_by_side(*calls: Callable[[], Any]) -> list[Any]:
+def on_two_threads(*calls: Callable[[], Any]) -> list[Any]:
     """Their results. A second thread takes them from the end, while this one is at the first.
 
     It suits calls of a millisecond that are mostly kernels. None waits for a busy thread.

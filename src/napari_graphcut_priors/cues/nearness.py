@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..base.boxes import whole
-from ..base.parallel import side_by_side
+from ..base.parallel import on_two_threads
 from ..image.filters import blur, gradient_magnitude, resize
 from ..image.grids import coarse_shape, downsampled, on_grid
 from .geodesic import geodesic
@@ -42,7 +42,7 @@ def distances_to(marked: Iterable[np.ndarray], cost: np.ndarray, spacing: ArrayL
     def distance(own: np.ndarray) -> np.ndarray:
         return geodesic(cost, own, spacing=spacing)[0]
 
-    return np.stack(side_by_side(*(partial(distance, own) for own in marked)))
+    return np.stack(on_two_threads(*(partial(distance, own) for own in marked)))
 
 
 def relative_distances(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..base.jit import kernel
-from ..base.parallel import side_by_side
+from ..base.parallel import on_two_threads
 from .energy import BinaryEnergy
 
 HARD = 2**30 - 1
@@ -79,7 +79,7 @@ def lattice(energy: BinaryEnergy, scale: float) -> Network:
             _add_rounded(*own, np.float32(scale))
 
     parts = 1 if capacity.size < 2 * _LEAST_HALF else 2
-    side_by_side(*(partial(fill, part, parts) for part in range(parts)))
+    on_two_threads(*(partial(fill, part, parts) for part in range(parts)))
     return Network(supply, capacity.ravel(), np.array(steps, np.intp), guard=guard)
 
 

@@ -5,7 +5,7 @@ from functools import partial, reduce
 
 import numpy as np
 
-from ..base.parallel import side_by_side
+from ..base.parallel import on_two_threads
 from ..image.filters import resize
 from ..image.grids import grid_shape
 from .line_examples import LineOutput
@@ -22,7 +22,7 @@ def line_maps(dark: np.ndarray, network: UNet) -> tuple[np.ndarray, np.ndarray |
     """The log odds of a boundary and, in 2D, the field that points to the cells' axes."""
     if dark.ndim == 3:
         return _from_three_sides(dark[None], lambda plane: tiled(network, plane)[:1])[0], None
-    outputs, second = side_by_side(
+    outputs, second = on_two_threads(
         partial(tiled, network, dark[None]), partial(_second_view, dark, network)
     )
     return (outputs[LineOutput.BOUNDARY] + second) / 2, outputs[LineOutput.INWARD :]
@@ -48,7 +48,7 @@ def _from_three_sides(
 
     def along(axis: int) -> np.ndarray:
         planes = np.moveaxis(channels, axis, 0)
-        return np.stack(side_by_side(*(partial(of_plane, plane) for plane in planes)), axis)
+        return np.stack(on_two_threads(*(partial(of_plane, plane) for plane in planes)), axis)
 
     return reduce(np.add, map(along, (1, 2, 3))) / 3
 
@@ -60,7 +60,7 @@ def _objects(channels: np.ndarray, network: UNet) -> np.ndarray:
     tops, lefts = map(_view_starts, shape)
     for y in tops:
         views = [np.s_[:, y : y + SIDE, x : x + SIDE] for x in lefts]
-        seen = side_by_side(*(partial(_unprompted, channels[view], network) for view in views))
+        seen = on_two_threads(*(partial(_unprompted, channels[view], network) for view in views))
         for view, found in zip(views, seen, strict=True):
             weight = np.outer(taper[: found.shape[1]], taper[: found.shape[2]])
             sums[view][:2] += weight * found

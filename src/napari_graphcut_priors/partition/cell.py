@@ -12,7 +12,7 @@ from ..base import boxes
 from ..base.boxes import Box
 from ..base.control import Cancel
 from ..base.masks import points_of
-from ..base.parallel import side_by_side
+from ..base.parallel import on_two_threads
 from ..cues.geodesic import geodesic
 from ..cues.membranes import PIXEL, Appearance, Membranes, membranes_and_fields
 from ..image.grids import on_grid
@@ -112,7 +112,7 @@ def rough_cell(
     owners[on_grid(window.box, marks, shape)] = OBJECT
     if rivals.size:
         calls = partial(_nearer_object, maps, owners), partial(basins, maps, owners)
-        nearer, (labels, graph) = side_by_side(*calls)
+        nearer, (labels, graph) = on_two_threads(*calls)
         sides = np.bincount(labels.ravel(), nearer.ravel()) > graph.regions[:, SIZE] / 2
     else:
         (labels, graph), sides = basins(maps, owners), None

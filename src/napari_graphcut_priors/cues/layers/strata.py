@@ -10,7 +10,7 @@ from scipy import fft
 from scipy import ndimage as ndi
 
 from ...base.jit import kernel
-from ...base.parallel import side_by_side
+from ...base.parallel import on_two_threads
 from ...image.filters import blur
 
 _STEEPEST = 4
@@ -207,7 +207,7 @@ def moves(before: np.ndarray, after: np.ndarray, span: np.ndarray) -> np.ndarray
         columns = np.ascontiguousarray(plane.T)
         return fft.rfft((blur(columns, (0, 1)) - blur(columns, (0, 12))) * kept, 2 * half)
 
-    first, second = side_by_side(
+    first, second = on_two_threads(
         partial(spectrum, before, (span[0, :, None] <= rows) & (rows < span[1, :, None])),
         partial(spectrum, after, True),
     )

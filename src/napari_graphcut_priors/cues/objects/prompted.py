@@ -11,7 +11,7 @@ from scipy import ndimage as ndi
 from ...base import boxes
 from ...base.boxes import Box
 from ...base.masks import dilated, parts_touching, points_of
-from ...base.parallel import side_by_side
+from ...base.parallel import on_two_threads
 from ...image.filters import blur, resize
 from ...image.picture import Picture, Window
 from ...models.memo import outputs_of
@@ -205,7 +205,7 @@ class Prompter:
         return view, view.inputs(grey_first(view.shown(channels), self._network.inputs), prompts)
 
     def _outputs(self, *inputs: np.ndarray) -> list[np.ndarray]:
-        return side_by_side(*(partial(outputs_of, self._network, own) for own in inputs))
+        return on_two_threads(*(partial(outputs_of, self._network, own) for own in inputs))
 
     def _proposal(self, view: View, inputs: np.ndarray, outputs: np.ndarray) -> Proposal:
         prompts, outputs, dabs = (

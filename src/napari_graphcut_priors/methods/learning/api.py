@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...base.control import Cancel, Progress, stop_if
-from ...base.parallel import side_by_side
+from ...base.parallel import on_two_threads
 from ...models.file import StoredModel, read_model
 from ...models.network import UNet
 from ...models.object_model import ObjectModel, untaught_network
@@ -135,7 +135,7 @@ def _trained(
 
     batches = drawn()
     for rate in schedule:
-        _, batches = side_by_side(partial(trainer.step, batches, rate), drawn)
+        _, batches = on_two_threads(partial(trainer.step, batches, rate), drawn)
         stepped()
     return UNet.of(trainer.network.halved())
 

@@ -10,7 +10,7 @@ from ...base import boxes
 from ...base.boxes import Box
 from ...base.control import Cancel
 from ...base.masks import dilated, eroded
-from ...base.parallel import side_by_side
+from ...base.parallel import on_two_threads
 from ...base.planes import Plane, Position, position_of
 from ...cues.membranes import (
     PIXEL,
@@ -205,7 +205,7 @@ class Follower:
             if after.window.void is not None:
                 barred |= after.window.void
 
-            maps, (held, neighbours) = side_by_side(
+            maps, (held, neighbours) = on_two_threads(
                 partial(membranes, picture, after.window, after.look),
                 partial(self._neighbours, before, was, seen, moved, cancel),
             )

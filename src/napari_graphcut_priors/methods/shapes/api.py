@@ -8,7 +8,7 @@ import numpy as np
 
 from ...base import boxes
 from ...base.control import Cancel, Progress
-from ...base.parallel import side_by_side
+from ...base.parallel import on_two_threads
 from ...cues.templates import Template
 from ...optimize.multiphase import data_cost, depth_order, overlapping, unary_of, visible
 from ..common.extent import stroke_numbers
@@ -113,7 +113,7 @@ def segment_shapes(
 
     moving = set(classes)
     for done in range(1, options.iterations + 1):
-        side_by_side(*(one.align for one in objects if one.label in moving))
+        on_two_threads(*(one.align for one in objects if one.label in moving))
         # A hidden part is known only from the template, so the order is judged with it.
         expected = [replace(one.phase, mask=one.phase.mask | one.aligned) for one in objects]
         objects = [objects[place] for place in depth_order(expected)]
