@@ -18,7 +18,7 @@ from ..document.lengths import in_same_pixels
 from ..document.state import SAVED_KEYS
 from . import encoding, migration
 
-FORMAT, VERSION = "napari-graphcut-priors annotation", 2
+FORMAT, VERSION = "napari-graphcut-priors annotation", 3
 SUFFIX, MANIFEST, SPARE_MANIFEST = ".graphcut", "annotation.json", "annotation.spare.json"
 _REQUIRED = {"kind", "shape", "dtype", "image", "began blank", "state", "settings"}
 _REQUIRED |= {"labels", "blocks", "objects", "gestures"}

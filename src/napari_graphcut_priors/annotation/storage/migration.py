@@ -1,4 +1,7 @@
-"""Brings what earlier releases saved into today's format. Everything here is JSON values."""
+"""Brings what earlier releases saved into today's format. Everything here is JSON values.
+
+Version 3 only adds values to version 2, which therefore needs no change.
+"""
 
 import math
 from typing import Any
