@@ -42,6 +42,10 @@ def test_each_repair_is_one_key_and_one_step_and_the_view_follows(window):
         window.undo()
     window.key("K", SHIFT)
     assert window.labels[:, *A].tolist() == [1, 1, 1, 1, 3, 3]
+    for z, faint in ((4, True), (5, False), (3, False)):
+        viewer.dims.set_current_step(0, z)
+        window.settle()
+        assert bool(len(panel.view.beside.points)) == faint
 
     window.key("O", SHIFT)
     assert (layer.show_selected_label, layer.selected_label) == (True, 1)
@@ -234,11 +238,11 @@ def test_the_review_gives_the_view_back(window):
 def test_a_right_click_draws_an_outline_where_the_image_has_none(window):
     window.viewer.add_image(IMAGE)
     window.open("Objects")
-    window.paint(LEFT)
+    window.paint((45, 20), (45, 72))  # right across what is then drawn round
     window.encircle((30, 30), (30, 60), (60, 60), (60, 30))
     square = np.zeros(IMAGE.shape, bool)
     square[27:64, 27:64] = True
-    assert iou(window.labels, square) > 0.9
+    assert iou(window.labels, square) > 0.95
     assert not window.strokes[35:55, 35:55].any()
     window.undo()
     assert iou(window.labels, LEFT_CELL) > 0.95

@@ -1,24 +1,33 @@
 """Outlines that the user has drawn all the way round. They are kept as their rims."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 from scipy import ndimage as ndi
+from skimage.morphology import convex_hull_image
 
 from ...base import boxes
 from ...base.masks import eroded
 from ...base.planes import lift_points
 from ...methods.common.result import Patch
 from ...methods.propagate.sweep import pieces, united
-from .strokes import LOOP_INK, PlaneStrokes, Stroke
+from .strokes import LOOP_INK, OBJECT_INK, PlaneStrokes, Stroke
 
 _SHARED = 1 / 3
 """A loop replaces a piece if they share so much of the smaller. Any other loop adds a part."""
 
 
-def as_loop(filled: Stroke) -> Stroke:
-    """The rim of what a stroke has filled on one plane."""
+def as_loop(filled: Stroke, earlier: Iterable[PlaneStrokes]) -> Stroke:
+    """The rim of what a stroke has filled on one plane.
+
+    The stroke lacks the pixels that had its ink already, which may cut it in two.
+    """
     position, points, _ = next(filled.by_plane())
+    hull = (first := enclosed(points))._replace(mask=convex_hull_image(first.mask))
+    for drawn in (drawn for drawn in earlier if drawn.position == position):
+        inked = drawn.points[drawn.inks == OBJECT_INK]
+        points = np.vstack([points, inked[_holds(hull, inked)]])
     box, mask, _ = enclosed(points)
     rim = np.argwhere(mask & ~eroded(np.pad(mask, 1))[1:-1, 1:-1]) + boxes.starts(box)
     return replace(filled, points=lift_points(rim, position), inks=np.full(len(rim), LOOP_INK))
@@ -41,10 +50,15 @@ def redrawn(outline: list[Patch], rims: np.ndarray) -> list[Patch]:
 def cleared_for(drawn: PlaneStrokes, outline: list[Patch], rim: np.ndarray) -> PlaneStrokes:
     """Without the paint that a new loop encloses, or that lies on a piece that it replaces."""
     loop, stays = enclosed(rim), np.ones(len(drawn.points), bool)
-    for box, mask, _ in (loop, *(part for part in _pieces(outline) if _replaces(loop, part))):
-        within = boxes.holds(box, drawn.points)
-        stays[within] &= ~mask[tuple((drawn.points[within] - boxes.starts(box)).T)]
+    for patch in (loop, *(part for part in _pieces(outline) if _replaces(loop, part))):
+        stays &= ~_holds(patch, drawn.points)
     return replace(drawn, points=drawn.points[stays], inks=drawn.inks[stays])
+
+
+def _holds(patch: Patch, points: np.ndarray) -> np.ndarray:
+    held = boxes.holds(patch.box, points)
+    held[held] = patch.mask[tuple((points[held] - boxes.starts(patch.box)).T)]
+    return held
 
 
 def _pieces(outline: list[Patch]) -> list[Patch]:

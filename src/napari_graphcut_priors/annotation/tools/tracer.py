@@ -71,7 +71,9 @@ class Tracer(Tool):
         return self.document.committed_record(self.document.current).strokes
 
     def encircled(self, stroke: Stroke) -> Stroke:
-        return loops.as_loop(stroke) if (stroke.inks == OBJECT_INK).all() else stroke
+        if (stroke.inks != OBJECT_INK).any():
+            return stroke
+        return loops.as_loop(stroke, self.visible_strokes())
 
     def paint(self, stroke: Stroke) -> None:
         if (highest := stroke.inks.max()) > LOOP_INK:

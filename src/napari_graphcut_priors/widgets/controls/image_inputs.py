@@ -124,8 +124,9 @@ class ImageInputs(QCollapsible):
         return "" if followed is None else f"along {names[followed]}"
 
     def _show_row(self, field: QWidget, shown: bool) -> None:
-        for widget in filter(None, (field, self._form.labelForField(field))):
-            widget.setVisible(shown)
+        for widget in (field, self._form.labelForField(field)):
+            if widget is not None:  # an empty list is false
+                widget.setVisible(shown)
 
     def _on_axis_picked(self) -> None:
         if self._layer is not None:

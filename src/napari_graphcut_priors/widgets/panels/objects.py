@@ -45,6 +45,7 @@ _BOUNDS = {
     "texture": ", by its texture",
     "model": ", by the model",
 }
+_TO_MEND = "paint to add or remove a part, or right-click to draw round it. Then accept it."
 _IN_DOUBT = "drag a box around it (Shift+B), or dab on a leak with the background brush."
 
 
@@ -60,7 +61,7 @@ class ObjectsPanel(Panel[Tracer]):
         self.surfaces: Surfaces | None = None
         self.tabs.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         tracing = {
-            OBJECT_INK: ("Object", "Paint inside an object, or on a part that it lacks."),
+            OBJECT_INK: ("Object", "Paint in it or on what it lacks; or right-click to draw round."),
             BACKGROUND_INK: ("Background", "Paint on a leak, or in the middle of a wrong piece."),
         }
         repairing = {
@@ -255,7 +256,7 @@ class ObjectsPanel(Panel[Tracer]):
             bounds, doubtful = self._verdict(label)
             if doubtful:
                 return f"Object{name}{bounds}, is doubtful: {_IN_DOUBT}"
-            return f"Object{name}{bounds}: paint to add or remove a part, then accept it."
+            return f"Object{name}{bounds}: {_TO_MEND}"
         bounds, doubtful = self._verdict(last := doc.current - 1)
         if doubtful and doc.record(last).status == "flagged":
             return (

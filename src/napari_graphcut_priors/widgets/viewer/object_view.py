@@ -36,6 +36,8 @@ class ObjectView(QObject):
         self.workspace: Workspace | None = None
         self.alone, self.hatched = False, True
         self.outline = Overlay(viewer, "white", 2)
+        self.beside = Overlay(viewer, (1, 1, 1, 0.6), 1)
+        """Where the current object is on the next slice, if it is not on this one."""
         self.hatching = Overlay(viewer, (1, 1, 1, 0.55), 1)
         self._proposals: np.ndarray | None = None
         self._rehatch = delayed(self, 60, self._hatch)
@@ -105,6 +107,7 @@ class ObjectView(QObject):
         self._hatch()
         workspace = self.workspace
         lines: list[np.ndarray] = []
+        faint: list[np.ndarray] = []
         if workspace is not None:
             doc, layer, position = workspace.document, workspace.labels, workspace.shown_plane
             label = doc.get(CURRENT)
@@ -115,10 +118,19 @@ class ObjectView(QObject):
                     layer.show_selected_label = fits
             if label and _is_in_view(workspace):
                 lines = _outlines(doc, label, position)
-        if not lines:
-            self.outline.hide()
-        else:
-            self.outline.draw(layer, position, np.concatenate(lines))
+                for other in () if any(map(len, lines)) else _next_to(doc, position):
+                    faint += _outlines(doc, label, other)
+        for overlay, found in ((self.outline, lines), (self.beside, faint)):
+            overlay.draw(layer, position, np.concatenate(found)) if found else overlay.hide()
+
+
+def _next_to(doc: Document, position: Position) -> list[Position]:
+    if (axis := doc.image.followed_axis(position)) is None:
+        return []
+    slices = [(position[axis] or 0) + step for step in (-1, 1)]
+    return [
+        (*position[:axis], z, *position[axis + 1 :]) for z in slices if 0 <= z < doc.shape[axis]
+    ]
 
 
 def _outlines(doc: Document, label: int, position: Position) -> list[np.ndarray]:
