@@ -192,3 +192,19 @@ def test_a_loop_replaces_the_piece_that_it_lies_on_and_else_adds(followed, tmp_p
     assert np.array_equal(gc.replay(tmp_path, STACK).labels, labels)
     followed.clear()
     assert not labels_of(followed).any()
+
+
+def test_a_loop_is_accepted_as_a_click_is_and_spares_its_neighbour():
+    tracer = tool_on(IMAGE, np.uint8(LEFT_CELL))
+    tracer.accepts_each_click = True
+    tracer.paint(tracer.encircled(stroke((50, 80), radius=12)))
+    labels = labels_of(tracer)
+    assert np.array_equal(labels == 2, (distance(IMAGE.shape, (50, 80)) <= 12) & ~LEFT_CELL)
+    assert tracer.document.record(2).status == "done"
+
+
+def test_a_loop_that_is_rubbed_open_gives_the_earlier_outline_back(followed):
+    before = labels_of(followed)[3]
+    followed.paint(followed.encircled(stroke(A, radius=8, held=[3])))
+    followed.paint(stroke((32, 34), ERASER, held=[3]))
+    assert np.array_equal(labels_of(followed)[3], before)

@@ -61,7 +61,7 @@ class ObjectsPanel(Panel[Tracer]):
         self.surfaces: Surfaces | None = None
         self.tabs.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         tracing = {
-            OBJECT_INK: ("Object", "Paint in it or on what it lacks; or right-click to draw round."),
+            OBJECT_INK: ("Object", "Paint inside, or on a missing part. Right-click draws round."),
             BACKGROUND_INK: ("Background", "Paint on a leak, or in the middle of a wrong piece."),
         }
         repairing = {
