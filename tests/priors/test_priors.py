@@ -86,6 +86,7 @@ def test_the_energy_is_that_of_the_cleaned_labels_and_the_clean_up_is_reported()
     assert clean.energy["contrast"] == pytest.approx(contrast.score(clean.labels > 0))
 
 
+@pytest.mark.parametrize("shape", [(30, 40), (8, 9, 10)])
 def test_geodesic_distance_matches_scikit_image(shape):
     from skimage.graph import MCP_Geometric
 
