@@ -317,8 +317,7 @@ class Workspace:
             self.show_layers()
         except ValueError as error:
             scheduler.failed.emit(error)
-        # Most solves take less than a frame, so the stroke and its result can share one.
-        scheduler.wait(seconds=0.02)
+        scheduler.pump()  # so that the solve runs while the stroke is drawn
         scheduler.alongside(lambda: self._show_strokes(stroke))
 
     def _on_canvas_reloaded(self) -> None:
