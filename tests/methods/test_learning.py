@@ -12,9 +12,14 @@ from scipy import ndimage as ndi
 
 import napari_graphcut_priors as gc
 from napari_graphcut_priors.cli import main
+from napari_graphcut_priors.image.picture import Picture
 from napari_graphcut_priors.io.synthetic import em_stack
+from napari_graphcut_priors.methods.dense.checking import unsupported
 from napari_graphcut_priors.methods.learning import api
+from napari_graphcut_priors.models.network import shipped_unet
+from napari_graphcut_priors.models.object_examples import TrainingImage, background_crop
 from napari_graphcut_priors.models.object_model import untaught_network
+from napari_graphcut_priors.models.views import Output
 
 
 def haloed(seed):
@@ -76,6 +81,24 @@ def test_a_model_labels_everything_also_in_a_batch(model, tmp_path):
     folders = [str(tmp_path / name) for name in ("in", "cells.model", "out")]
     assert main(["batch", "all", folders[0], "--model", folders[1], "-o", folders[2]]) == 0
     assert np.array_equal(tifffile.imread(tmp_path / "out" / "labels" / "a.tif"), labels)
+
+
+def test_a_click_supports_an_object_but_no_patch_of_background(model):
+    regions = (TRUTH == 1) + 2 * (distance(TRUTH.shape, (50, 100)) < 7) * (TRUTH == 0)
+    picture = Picture(OTHER, "texture", (1.0, 1.0), network=model.network)
+    assert unsupported(picture, regions, 1.0, None).tolist() == [False, False, True]
+
+
+def test_objects_that_nobody_looked_at_are_not_taught_as_background():
+    disc, network = distance((64, 64), (32, 32)) < 16, shipped_unet("objects")
+    image, unlabelled = np.float32(noisy(40 + 100 * disc))[None], np.zeros((64, 64), int)
+
+    def push_to_background(teacher):
+        scene = TrainingImage(image, unlabelled, unlabelled > 0, teacher=teacher)
+        inputs, loss = background_crop(scene, 32, np.random.default_rng(0), 0, np.array([32, 32]))
+        return loss(network(inputs))[1][0, Output.FOREGROUND, 28:36, 28:36].sum()
+
+    assert push_to_background(None) > 100 * abs(push_to_background(network))
 
 
 def test_editing_following_and_another_pixel_size_take_the_model(model):

@@ -11,6 +11,8 @@ from ..base.boxes import Box
 from ..base.masks import dilated, id_changes
 from ..image.filters import blur, resize
 from .losses import cross_entropy, soft_iou
+from .mlp import sigmoid
+from .network import UNet
 from .trainer import Batch
 from .views import BEST_EXTENT, FINEST_STEP, KINDS, SIDE, Output, Prompts, View
 
@@ -21,7 +23,7 @@ _BOX_SHARE, _UNPROMPTED_SHARE, _CORRECTED_SHARE = 0.1, 0.15, 0.25
 _USEFUL_EXTENTS = (9, 100)
 """Beyond these, a crop teaches nothing about other objects' outlines."""
 _UNSEEN_WEIGHT = 0.15
-"""Of pixels that nobody looked at, as weak examples of background."""
+"""Of pixels that nobody looked at, as weak examples of background, if there is no teacher."""
 _MAP_WEIGHTS = {Output.OBJECT: 4.0, Output.BOUNDARY: 1.5, Output.FOREGROUND: 1.0}
 _QUALITY_WEIGHT, _KIND_WEIGHT = 0.8, 0.4
 
@@ -38,6 +40,9 @@ class TrainingImage:
     """By id: an index into `KINDS`, if known."""
     cells: np.ndarray | None = None
     """By id: the id of the cell that an organelle lies in, and else the id itself."""
+    teacher: UNet | None = None
+    """Says where objects are, beyond what was `seen`. With few examples, taking that for background
+    would teach that only they are objects."""
 
     @cached_property
     def places(self) -> dict[int, Box]:
@@ -158,6 +163,9 @@ def _crop(
     turns, flip = int(rng.integers(4)), rng.choice([1, -1])
     inputs, maps = (np.rot90(m[..., ::flip], turns, (1, 2)) for m in (inputs, maps))
     target, focus, outline, outline_seen, separate, seen, unseen = maps
+    if useful and scene.teacher is not None and unseen.any():
+        separate = separate + unseen * sigmoid(scene.teacher(inputs[None])[0, Output.FOREGROUND])
+        seen, unseen = seen + unseen, np.zeros_like(unseen)
 
     def loss(outputs: np.ndarray) -> tuple[float, np.ndarray]:
         odds, error, total = outputs[0], np.zeros(outputs.shape, np.float32), 0.0

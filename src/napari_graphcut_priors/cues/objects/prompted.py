@@ -130,20 +130,20 @@ class Prompter:
 
     def middle_views(self) -> list[Proposal]:
         """Two of those that `survey` starts with."""
-        return self._centred(self._first_steps(None)[1:3][::-1])
+        return self.centred(self._first_steps(None)[1:3][::-1])
 
     def survey(self, length: float | None = None) -> list[Proposal]:
         """Views around the prompts, finest first. `length` is that of the object to expect."""
         if self._prompts.box is not None:
-            return self._centred([max(self.length_of(self._core) / BEST_EXTENT, FINEST_STEP)])
+            return self.centred([max(self.length_of(self._core) / BEST_EXTENT, FINEST_STEP)])
         steps = self._first_steps(length)
-        found = self._centred(steps[::-1])[::-1]
+        found = self.centred(steps[::-1])[::-1]
         step = steps[-1]
         while (step := 2 * step) < self._coarsest and (
             max(p.merit for p in found) < _CONVINCING
             or (not found[-1].closed and found[-1].quality > 0.3)
         ):
-            found += self._centred([step])
+            found += self.centred([step])
         return found
 
     @property
@@ -157,7 +157,8 @@ class Prompter:
         steps *= 2 ** max(np.ceil(np.log2(least / steps[0])), 0)
         return steps[: max(1, np.count_nonzero(steps < self._coarsest))]
 
-    def _centred(self, steps: Sequence[float] | np.ndarray) -> list[Proposal]:
+    def centred(self, steps: Sequence[float] | np.ndarray) -> list[Proposal]:
+        """From views around the prompts, with that many pixels of the image to one of theirs."""
         centre, new = boxes.centre(self._core), [s for s in steps if s not in self._views]
         shown = [self._shown(centre, step, self._prompts) for step in new]
         found = self._outputs(*(inputs for _, inputs in shown))

@@ -19,6 +19,7 @@ from ...partition.linkage import Edges, all_edges
 from ...partition.linking import Section, alignment, links, overlaps
 from ...partition.watershed import WALL
 from ..common.marks import Marks, as_ids
+from .checking import unsupported
 from .cue import Cue
 from .energy import interior_odds, interiors
 from .tile import Nodes, Tile
@@ -179,6 +180,12 @@ class Divider:
         if maps.foreground is not None and labels is not None and not self.reviewing:
             beside = dilated(sampled(labels, grid) != 0, _FRINGE).ravel()
             substance[np.bincount(flat, beside) > _FRINGE_SHARE * np.bincount(flat)] = 0
+        taught = picture.network is not None and len(grid) == 2 and not self.reviewing
+        if maps.foreground is not None and taught:
+            profiles = (found.profile_of + 1) * (found.owners != WALL)
+            regions = profiles.take(found.labels) * (maps.foreground > 0)
+            failed = np.flatnonzero(unsupported(picture, regions, self.cue.step, cancel))
+            substance[np.isin(profiles, failed)] = 0
         to_cut = maps.foreground is not None or self.inner
         inside = interiors(picture, maps, self.cue.step, cancel) if to_cut else None
         section = Section(

@@ -15,7 +15,7 @@ from ...models.line_examples import LineMaps, line_crop
 from ...models.mlp import sigmoid
 from ...models.network import UNet
 from ...models.object_examples import TrainingImage, background_crop, object_crop
-from ...models.object_model import Lessons
+from ...models.object_model import Lessons, untaught_network
 from ...models.passes import line_maps, object_maps
 from ...models.trainer import Batch
 from ...models.views import BEST_EXTENT, grey_first
@@ -40,7 +40,7 @@ def object_crops(
     tiles: Sequence[ExampleTile], examples: Sequence[Example], lessons: Lessons, network: UNet
 ) -> Crops:
     """`network` shows where false alarms are to be expected."""
-    scenes, alarms = {}, []
+    scenes, alarms, teacher = {}, [], untaught_network(lessons)
     for tile, labels, complete in _shown(tiles, examples):
         picture = tile.picture
         corners = np.array([(0, 0), np.subtract(picture.shape, 1)])
@@ -50,7 +50,7 @@ def object_crops(
             channels = downsampled(channels, shape)
             labels, complete = sampled(labels, shape), sampled(complete, shape)
         scenes[id(tile)] = scene = TrainingImage(
-            grey_first(channels, network.inputs), labels, complete
+            grey_first(channels, network.inputs), labels, complete, teacher=teacher
         )
         if complete.any():
             spots = _false_alarms(scene, channels, lessons, network, _SEARCHED / len(tiles))

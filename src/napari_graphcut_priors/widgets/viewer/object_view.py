@@ -52,8 +52,8 @@ class ObjectView(QObject):
             return
         self.show_alone(False)
         self._of_workspace.clear()
-        self.outline.remove()
-        self.hatching.remove()
+        for overlay in (self.outline, self.beside, self.hatching):
+            overlay.remove()
         self.workspace = workspace
         if workspace is not None:
             doc, events = workspace.document, workspace.labels.events
