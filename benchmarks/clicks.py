@@ -1,4 +1,4 @@
-"""More on one click or box: python benchmarks/clicks.py curve | boxes | thin | unseen"""
+"""More on one click or box: python benchmarks/clicks.py curve | few | boxes | thin | unseen"""
 
 import sys
 from functools import partial
@@ -16,7 +16,8 @@ from skimage import measure
 import napari_graphcut_priors as gc
 
 NEUROPIL = ("em-vnc", "em-medulla-sections", "em-cortex")
-SETS = (*NEUROPIL, "em-mitochondria", "lm-epithelium", "lm-nuclei", "lm-nuclei-noisy", "lm-phase")
+SEPARATE = ("em-mitochondria", "lm-nuclei", "lm-nuclei-noisy", "lm-phase")
+SETS = (*NEUROPIL, "lm-epithelium", *SEPARATE)
 
 
 def cases(data, count):
@@ -34,19 +35,37 @@ def clicked(cases, **settings):
     return np.mean(scores)
 
 
+def taught(name, counts):
+    """The later slices of a set, and a model for each count of examples from the earlier ones."""
+    early, late = dense_tasks._split(load("clicks", folder() / name, 0))
+    labels, models = np.zeros(early["profiles"].shape, np.uint8), [None]
+    chosen = em_tasks.shuffled_profiles(
+        early["profiles"], np.random.default_rng(0), early["min_area"]
+    )
+    for label, (z, mask) in zip(range(1, max(counts) + 1), chosen, strict=False):
+        labels[z][mask] = label
+        if label in counts:
+            models.append(gc.learn(list(early["image"]), list(labels)))
+    return late, models
+
+
 def curve():
     """IoU after learning from 0, 5, 10, 20 and 50 objects."""
-    for name in SETS:
-        early, late = dense_tasks._split(load("clicks", folder() / name, 0))
+    for name in sys.argv[2:] or SETS:
+        late, models = taught(name, (5, 10, 20, 50))
         score = partial(clicked, cases(late, 100))
-        labels, scores = np.zeros(early["profiles"].shape, np.uint8), [score()]
-        chosen = em_tasks.shuffled_profiles(
-            early["profiles"], np.random.default_rng(0), early["min_area"]
-        )
-        for label, (z, mask) in zip(range(1, 51), chosen, strict=False):
-            labels[z][mask] = label
-            if label in (5, 10, 20, 50):
-                scores.append(score(model=gc.learn(list(early["image"]), list(labels))))
+        print(name, np.round([score(model=model) for model in models], 2), flush=True)
+
+
+def few():
+    """F1 at 0.5 of labelling everything, after learning from 0, 5 and 20 objects."""
+    for name in sys.argv[2:] or SEPARATE:
+        data, scores = load("clicks", folder() / name, 0), []
+        for model in taught(name, (5, 20))[1]:
+            found = dense_tasks.everything(
+                lambda image, model=model: gc.segment_all(image, model=model).labels, data, 12, 0
+            )
+            scores.append(found["f1_at_0.5"])
         print(name, np.round(scores, 2), flush=True)
 
 
@@ -97,4 +116,4 @@ def unseen():
 
 
 if __name__ == "__main__":
-    {task.__name__: task for task in (curve, boxes, thin, unseen)}[sys.argv[1]]()
+    {task.__name__: task for task in (curve, few, boxes, thin, unseen)}[sys.argv[1]]()

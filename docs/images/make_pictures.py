@@ -25,7 +25,6 @@ from napari_graphcut_priors.io.synthetic_layers import layered_scan
 
 HERE, PLUGIN = Path(__file__).parent, "napari-graphcut-priors"
 WINDOW_SIZE, ANIMATION_WIDTH, CAPTION_HEIGHT = (1040, 760), 780, 44
-SPECK_PIXELS = 1000
 LAYER_NAMES = "Vitreous", "Fibres", "Inner", "Middle", "Outer", "Pigment", "Choroid"
 
 
@@ -96,10 +95,6 @@ def mitochondria(window):
     panel.everything.scope.setCurrentText("the stack")
     window.key("E", SHIFT)
     save(window, "mitochondria-all")
-    ids, sizes = np.unique(window.labels, return_counts=True)
-    if specks := ids[sizes < SPECK_PIXELS].tolist():
-        panel.tool.editor.delete(*specks)
-        window.settle()
     window.key("N", SHIFT)
     window.viewer.window.remove_dock_widget(panel)
     window.panel = measure = window.viewer.window.add_plugin_dock_widget(PLUGIN, "Measure")[1]

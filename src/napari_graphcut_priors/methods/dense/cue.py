@@ -30,6 +30,10 @@ from ...partition.watershed import FREE, WALL
 _OUTLINE_WIDTHS = 3
 """A separate object's outline may move this many widths between the slices of a volume."""
 
+_FARTHEST_SLICES = 3.5
+"""In working pixels. Beyond it, a volume of separate objects would be mostly interpolated, and
+sections are as good in a fraction of the time."""
+
 _FINEST, _LEEWAY = 1.4, 1.2
 """Small objects get this many times the width that suits them best, and at least the first."""
 
@@ -133,5 +137,7 @@ def find_cue(picture: Picture, region: Box, given: tuple[float | None, ...]) -> 
         elif given[0] is None and chosen.network is None and chosen.width:
             # Small objects are magnified, which `estimate` never does.
             look = replace(look, width=min(look.width, max(_LEEWAY * chosen.width, _FINEST)))
+        if not chosen.has_lines:
+            volume &= picture.spacing[0] < _FARTHEST_SLICES * PIXEL * look.width
         return Cue(chosen, look, given, volume)
     return None
