@@ -6,6 +6,9 @@ from typing import Any
 from qtpy.QtCore import QAbstractTableModel, Qt, Signal
 from qtpy.QtWidgets import QHeaderView, QTableView
 
+_MEASURED_ROWS = 40
+"""For the columns' widths. Qt's default of 1,000 stalls the window."""
+
 
 class _Model(QAbstractTableModel):
     table: Any = None
@@ -41,8 +44,9 @@ class TableView(QTableView):
         rows = QHeaderView(Qt.Orientation.Vertical)
         self.setVerticalHeader(rows)
         rows.setDefaultSectionSize(self.fontMetrics().lineSpacing() + 4)
-        rows.setResizeContentsPrecision(0)
         rows.hide()
+        if (columns := self.horizontalHeader()) is not None:
+            columns.setResizeContentsPrecision(_MEASURED_ROWS)
         self.clicked.connect(lambda index: self.picked.emit(index.row()))
 
     def show_table(self, table: Any, first: Sequence[str] = ()) -> None:
