@@ -45,7 +45,7 @@ def parts_touching(mask: np.ndarray, marks: np.ndarray) -> np.ndarray:
 
 
 def points_of(mask: np.ndarray) -> np.ndarray:
-    """`numpy.argwhere`, which is ten times slower on a sparse mask of several axes."""
+    """`numpy.argwhere`, which is slower on a sparse mask of several axes."""
     return np.column_stack(np.unravel_index(np.flatnonzero(mask), mask.shape))
 
 

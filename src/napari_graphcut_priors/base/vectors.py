@@ -111,7 +111,9 @@ def vector_function(write: Callable[..., None]) -> Any:
 
 @_intrinsic
 def address(_: Any, array: Any, index: Any) -> Any:
-    """Of a contiguous array's element at a flat index. Unlike a slice, it costs nothing."""
+    """Of an element at a flat index. Unlike a slice, it is free, and keeps no array alive."""
+    if array.layout != "C":
+        return None  # numba then refuses to compile
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> Value:
         return builder.gep(context.make_array(array)(context, builder, values[0]).data, values[1:])

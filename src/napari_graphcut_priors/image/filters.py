@@ -122,7 +122,7 @@ def _filter_rows(rows: np.ndarray, firsts: np.ndarray, weights: np.ndarray) -> n
 
 
 def median(values: np.ndarray) -> float:
-    """Of finite values. numpy sorts in vectors, so this is five times quicker than its own."""
+    """Of finite values. numpy sorts in vectors, so this is quicker than its own."""
     ordered = np.sort(values, axis=None)
     return float(ordered[(ordered.size - 1) // 2] + ordered[ordered.size // 2]) / 2
 

@@ -31,6 +31,13 @@ def test_touching_nuclei_come_apart_and_the_background_stays_empty(options):
     assert (labels[truth == 0] > 0).mean() < 0.06
 
 
+@pytest.mark.parametrize(("apart", "extent"), [(1.5, "volume"), (8, "sections")])
+def test_like_slices_are_a_volume_only_if_they_lie_close(apart, extent):
+    stack = np.array([nuclei()[0][4:56, 4:80]] * 3)
+    result = gc.segment_all(stack, spacing=(apart, 1, 1))
+    assert result.hierarchy.mosaic.tiling.extent == extent
+
+
 def test_review_finds_the_joined_the_missed_and_the_spurious():
     image, truth = nuclei()
     labels = np.array([0, 1, 1, 3, 0, 5])[truth]
