@@ -18,6 +18,11 @@ def eroded(mask: np.ndarray, reach: int = 1) -> np.ndarray:
     return ~dilated(~mask, reach)
 
 
+def depth_in(mask: np.ndarray) -> np.ndarray:
+    """Each pixel's distance to the outside. What lies beyond the array is outside."""
+    return ndi.distance_transform_edt(np.pad(mask, 1))[(slice(1, -1),) * mask.ndim]
+
+
 def id_changes(labels: np.ndarray) -> np.ndarray:
     """The pixels on either side of a change of id."""
     changes = np.zeros(labels.shape, bool)

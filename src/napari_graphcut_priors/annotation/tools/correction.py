@@ -10,7 +10,7 @@ from scipy import ndimage as ndi
 from ...base import boxes
 from ...base.boxes import Box
 from ...base.control import Cancel
-from ...base.masks import among, parts_touching
+from ...base.masks import among, depth_in, parts_touching
 from ...base.planes import Plane, Position, extent, free_axes
 from ...image.pyramid import Sampled, enlarged
 from ...io.arrays import LazyArray
@@ -178,7 +178,9 @@ def _kept_near(change: Patch, outline: Patch, marks: Marks) -> Patch:
     depth = ndi.distance_transform_edt(open_to_it)
     strokes, count = ndi.label(painted := own.mask(box))
     numbers = range(1, count + 1)
-    deepest, radii = (np.array(ndi.maximum(x, strokes, numbers)) for x in (depth, _depth(painted)))
+    deepest, radii = (
+        np.array(ndi.maximum(x, strokes, numbers)) for x in (depth, depth_in(painted))
+    )
     radii = radii.clip(_LEAST_RADIUS)
     if not (grazes := deepest < _GRAZING * radii).any():
         return change
@@ -208,8 +210,8 @@ def whole_pieces(
         if not trim.any() or (marks.where(marks.ids != 0).mask(piece.box) & piece.mask).any():
             continue
         rest, area = piece.mask & ~_covered(trimmed, piece.box), piece.mask.sum()
-        depth = _depth(piece.mask)
-        if rest.sum() < _CRUMBS * area and _depth(rest).max() < depth.max() / 2:
+        depth = depth_in(piece.mask)
+        if rest.sum() < _CRUMBS * area and depth_in(rest).max() < depth.max() / 2:
             gone.append(piece)
             continue
         pixels, dab = np.argwhere(piece.mask), np.argwhere(trim)
@@ -230,10 +232,6 @@ def _covered(patches: list[Patch], box: Box) -> np.ndarray:
 
 def _near(mask: np.ndarray, distance: float) -> np.ndarray:
     return ndi.distance_transform_edt(~mask) <= distance if mask.any() else mask
-
-
-def _depth(mask: np.ndarray) -> np.ndarray:
-    return ndi.distance_transform_edt(np.pad(mask, 1))[1:-1, 1:-1]
 
 
 def values_at(labels: Any, points: np.ndarray) -> np.ndarray:

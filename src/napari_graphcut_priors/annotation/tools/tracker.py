@@ -6,9 +6,9 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import ndimage as ndi
 
 from ...base import boxes
+from ...base.masks import depth_in
 from ...base.planes import Plane, Position, extent, free_axes, position_of
 from ...io.arrays import LazyArray
 from ...methods.common.inputs import read_picture
@@ -107,7 +107,7 @@ class Tracker:
 
     def mark_absent(self, label: int, position: Position, where: Patch) -> None:
         """Within a step: put a background dab in the middle of `where`, so that runs stop there."""
-        depth = ndi.distance_transform_edt(np.pad(where.mask, 1))[1:-1, 1:-1]
+        depth = depth_in(where.mask)
         pixels = np.argwhere(where.mask)
         middle = np.unravel_index(depth.argmax(), depth.shape)
         dab = pixels[np.linalg.norm(pixels - middle, axis=1) <= _MARK_RADIUS]

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import ndimage as ndi
 
+from ...base.masks import depth_in
 from ...image.filters import blur
 from ..synthetic import em_stack
 
@@ -23,7 +24,7 @@ def mitochondria_stack(
     rng = np.random.default_rng(seed)
     clean, cells = em_stack(shape, cell_size=_CELL_SIZE, noise=0, organelles=False, seed=seed)
     image, labels = clean.astype(np.float32) / 255, np.zeros(shape, np.uint16)
-    room = np.array([ndi.distance_transform_edt(np.pad(s, 1))[1:-1, 1:-1] for s in cells])
+    room = np.array([depth_in(s) for s in cells])
     for cell, box in enumerate(ndi.find_objects(cells), 1):
         if box is None or rng.random() > _SHARE_OF_CELLS:
             continue

@@ -7,11 +7,10 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage as ndi
 
 from ...base import boxes
 from ...base.boxes import Box
-from ...base.masks import eroded, rim
+from ...base.masks import depth_in, eroded, rim
 from ...cues.objects.choice import CONVINCING, Glance
 from ...cues.objects.prompted import Proposal
 from ...image.grids import coarse_shape, on_grid, sampled
@@ -108,7 +107,7 @@ def is_open(rim_share: float) -> bool:
 def _depth(box: Box, mask: np.ndarray, marks: np.ndarray) -> float:
     """The deepest dab's distance from the outline, over the largest, times the share held."""
     coarse = sampled(mask, coarse_shape(mask.shape, 1, 80**2))
-    depth = ndi.distance_transform_edt(np.pad(coarse, 1))[1:-1, 1:-1]
+    depth = depth_in(coarse)
     at = on_grid(box, marks[boxes.holds(box, marks)], depth.shape)
     deepest = np.sort(depth[at])[-_DAB:] if depth[at].size else np.zeros(1)
     held = np.count_nonzero(depth[at]) / len(marks)

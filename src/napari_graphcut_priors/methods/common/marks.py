@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from ...base import boxes
 from ...base.blocks import Blocks
 from ...base.boxes import Box
+from ...base.masks import points_of
 from ...base.memory import SMALLER, require
 from ...base.stored import filled_blocks
 
@@ -96,9 +97,9 @@ def _nonzero(given: Any, shape: tuple[int, ...], name: str) -> tuple[np.ndarray,
         part = np.asarray(array[box])
         count += int(np.count_nonzero(marked := part != 0))
         require(40 * len(shape) * count, f"Reading {name}", "Mark each object with a stroke only.")
-        where = np.unravel_index(np.flatnonzero(marked), part.shape)
-        points.append(np.column_stack(where) + boxes.starts(box))
-        values.append(part[where])
+        where = points_of(marked)
+        points.append(where + boxes.starts(box))
+        values.append(part[*where.T])
     found = np.concatenate(points)
     order = np.lexsort(found.T[::-1]) if len(places) > 1 else slice(None)
     return found[order], np.concatenate(values)[order]

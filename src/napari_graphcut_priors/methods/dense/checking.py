@@ -12,6 +12,7 @@ from scipy import ndimage as ndi
 from ...base import boxes
 from ...base.boxes import Box
 from ...base.control import Cancel, stop_if
+from ...base.masks import depth_in
 from ...base.parallel import on_two_threads
 from ...cues.objects.prompted import Prompter
 from ...image.grids import pixels_under, sampled
@@ -39,7 +40,7 @@ def unsupported(picture: Picture, regions: np.ndarray, step: float, cancel: Canc
 
 
 def _support(picture: Picture, box: Box, mask: np.ndarray, step: float) -> float:
-    depth = ndi.distance_transform_edt(np.pad(mask, 1))[1:-1, 1:-1]
+    depth = depth_in(mask)
     zoom = np.divide(boxes.shape_of(box), mask.shape)
     click = np.add(np.unravel_index(depth.argmax(), mask.shape), 0.5) * zoom + boxes.starts(box)
     prompter = Prompter(picture, Prompts(click.astype(np.intp)[None]), picture.network)

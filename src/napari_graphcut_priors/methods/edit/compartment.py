@@ -10,7 +10,7 @@ from scipy import ndimage as ndi
 from ...base import boxes
 from ...base.boxes import Box
 from ...base.control import Cancel
-from ...base.masks import among, eroded, rim
+from ...base.masks import among, depth_in, eroded, rim
 from ...cues.membranes import Appearance
 from ...image.grids import on_grid, sampled
 from ...image.picture import Picture
@@ -83,7 +83,7 @@ def find_compartment(
             continue
         goes_on = growing.touched_sides(eroded(body & ~members), window.box).any()
         if not goes_on and np.count_nonzero(body & members) > np.count_nonzero(body) / 2:
-            depth = ndi.distance_transform_edt(np.pad(body, 1))[(slice(1, -1),) * body.ndim]
+            depth = depth_in(body)
             away = ndi.distance_transform_edt(unmarked)
             core = np.unravel_index(np.argmax(depth * np.sqrt(away)), body.shape)
             if members[core]:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy import ndimage as ndi
 
 from ...base import boxes
 from ...base.control import Cancel
+from ...base.masks import depth_in
 from ...cues.membranes import estimate
 from ...cues.objects.choice import Glance
 from ...models.object_model import Lessons, ObjectModel, untaught_network
@@ -85,7 +85,7 @@ def first_lessons(
 
 
 def _deep_pixels(example: Example) -> np.ndarray:
-    depth = ndi.distance_transform_edt(np.pad(example.mask, 1))[1:-1, 1:-1]
+    depth = depth_in(example.mask)
     return np.argwhere(depth >= _CLICK_DEPTH * depth.max()) + boxes.starts(example.box)
 
 

@@ -13,6 +13,7 @@ from scipy import ndimage as ndi
 
 from ...base import boxes
 from ...base.control import stop_if
+from ...base.masks import depth_in
 from ..common.result import Patch
 from .sweep import Found, Sweeper, pieces, united
 
@@ -68,5 +69,4 @@ def _blends(above: list[Patch], below: list[Patch], share: float) -> Iterator[Pa
 
 def _depth(mask: np.ndarray) -> np.ndarray:
     """Negative outside."""
-    mask = np.pad(mask, 1)
-    return (ndi.distance_transform_edt(mask) - ndi.distance_transform_edt(~mask))[1:-1, 1:-1]
+    return depth_in(mask) - ndi.distance_transform_edt(~mask)

@@ -15,7 +15,6 @@ from ...annotation.tools.tracer import Tracer
 from ...base.planes import Position, free_axes, lift_points
 from ...methods.common.settings import EditSettings
 from ..controls.forms import SettingsForm
-from ..viewer.napari_layers import to_data
 from ..viewer.workspace import Workspace
 from .keys import Key
 from .panel import Panel
@@ -60,7 +59,7 @@ class RepairsPage:
 
     def remove_profile(self) -> None:
         def remove(label: int) -> None:
-            self._editor.remove_profile(label, self._plane, self._pointer())
+            self._editor.remove_profile(label, self._plane, self._workspace.pixel_under_cursor())
 
         if self._panel.underMouse() or self._workspace.label_under_cursor():
             self._panel.with_pointed_object(remove, "remove from this slice")
@@ -93,7 +92,7 @@ class RepairsPage:
             if len(axes) != 2:
                 self._panel.say("Switch to the 2D view to paint.")
                 return
-            doc, at = self._panel.tool.document, self._pointer()
+            doc, at = self._panel.tool.document, self._workspace.pixel_under_cursor()
             around = (np.take(at, axes) + _DAB).clip(0, np.take(doc.shape, axes) - 1)
             points = lift_points(around, position)
             points = points[values_at(doc.labels, points) == doc.labels[at]]
@@ -130,11 +129,6 @@ class RepairsPage:
             if axis is not None and free_axes(plane) == free_axes(last) and plane != last:
                 self._heading = 1 if (plane[axis] or 0) >= (last[axis] or 0) else -1
             self._last_plane = plane
-
-    def _pointer(self) -> tuple[int, ...]:
-        viewer = self._panel.viewer
-        point = to_data(viewer, self._workspace.labels, viewer.cursor.position)
-        return tuple(round(float(coordinate)) for coordinate in point)
 
     @property
     def _editor(self) -> Editor:

@@ -278,9 +278,13 @@ class Workspace:
                 dims.set_point(axis, value)
         self.viewer.scene.camera.center = [world[axis - dims.ndim] for axis in dims.displayed]
 
-    def label_under_cursor(self) -> int:
+    def pixel_under_cursor(self) -> tuple[int, ...]:
+        """It may lie beyond the image."""
         point = to_data(self.viewer, self.labels, self.viewer.cursor.position)
-        at = tuple(round(float(coordinate)) for coordinate in point)
+        return tuple(round(float(coordinate)) for coordinate in point)
+
+    def label_under_cursor(self) -> int:
+        at = self.pixel_under_cursor()
         inside = all(0 <= i < n for i, n in zip(at, self.document.shape, strict=True))
         return int(self.document.labels[at]) if inside else 0
 
